@@ -1,0 +1,65 @@
+# Every key is explained in dronesift's docs/params.md.
+version: 1
+
+data:
+  path: data/sample # a folder of videos, each with its labels beside it
+
+sample: # `sample: {}` switches this stage off
+  synthetic: {seed: 0, clips: 30, frames: 240, size: [256, 160]}
+
+labels:
+  format: auto
+  classes: {} # for example {uav: drone, kite: ignore, person: null}
+  pixel_base: auto
+
+flow:
+  window: 3
+  damping: 32
+
+split:
+  by: clip # or a column of clips.csv; `frame` is the paper's, and inflates every score
+  ratios: [7, 2, 1]
+  seed: 0
+  guard_frames: 16
+
+predict:
+  every: 2 # score every n-th labelled frame
+  min_score: 0.005
+  nms_iou: 0.3
+
+detectors:
+  single_frame:
+    model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 1}
+    train: {steps: 800, batch: 24, crop: 64, learning_rate: 0.004, weight_decay: 0.05, decay: cosine}
+    thresholds: {score: null} # null: the best F1 on validation
+
+  multi_frame:
+    model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 9}
+    train: {steps: 800, batch: 24, crop: 64, learning_rate: 0.004, weight_decay: 0.05, decay: cosine}
+    thresholds: {score: null}
+
+  spatiotemporal:
+    model: {backbone: yolov5, width: 0.25, depth: 0.33, input: flow, window: 9}
+    train: {steps: 800, batch: 24, crop: 64, learning_rate: 0.004, weight_decay: 0.05, decay: cosine}
+    thresholds: {score: null}
+
+  cudm:
+    model:
+      backbone: yolov4
+      width: 0.125
+      depth: 0.12
+      input: frames
+      window: 1
+      predictor: {channels: 8, past_frames: 4, spacing: 1, size: [128, 80], residual: true, gradient: spatial}
+    train:
+      steps: 600
+      batch: 24
+      crop: 64
+      learning_rate: 0.004
+      weight_decay: 0.05
+      decay: cosine
+      loss: bce
+      predictor: {steps: 300, batch: 8, crop: 64, learning_rate: 0.002, decay: cosine}
+    thresholds:
+      score: null
+      gate: {limit_db: null, keep_drone_frames: 0.99, loss_quantile: 0.999, history_s: 10, hold_s: 0.5}

@@ -1,0 +1,1 @@
+"""Train, measure and run drone detectors on surveillance video."""

@@ -1,0 +1,47 @@
+"""Boxes are `x, y, w, h`: zero-based pixels from the top-left corner of the upright picture."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+XYWH = ["x", "y", "w", "h"]
+
+
+@dataclass(frozen=True)
+class Detections:
+    """What a model found in one frame, best first."""
+
+    boxes: Array  # (n, 4)
+    scores: Array  # (n,)
+    labels: Array  # (n,) class names
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, str))
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+
+def areas(boxes: Array) -> Array:
+    return boxes[:, 2] * boxes[:, 3]
+
+
+def intersections(first: Array, second: Array) -> Array:
+    """The area that each of `first` (n, 4) shares with each of `second` (m, 4), as (n, m)."""
+    a, b = first[:, None], second[None]
+    low = np.maximum(a[..., :2], b[..., :2])
+    high = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    shared: Array = np.clip(high - low, 0, None).prod(axis=-1)
+    return shared
+
+
+def clip_boxes(boxes: Array, width: float, height: float) -> Array:
+    """Cut boxes to the picture. One that is wholly outside ends with no area."""
+    low = np.clip(boxes[:, :2], 0, (width, height))
+    high = np.clip(boxes[:, :2] + boxes[:, 2:], 0, (width, height))
+    return np.hstack([low, high - low])

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, settings, safe writes, progress and per-clip workers."""

@@ -1,0 +1,22 @@
+"""The error that users are meant to read, and how it reaches them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class DronesiftError(Exception):
+    """Bad input. The message names the file, the place and the cure."""
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def exit_on_error() -> Iterator[None]:
+    """Turn what a user can fix (bad input, a full disk) into one line and exit status 1."""
+    try:
+        yield
+    except (DronesiftError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,72 @@
+"""Writing files so that a kill or a full disk leaves the old content or the new, never half."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PACKAGE = Path(__file__).parents[1]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` on success.
+
+    Replacing also protects DVC's cache: writing in place would go through a hard or soft link.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # a failed write() does not say where
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
+def write_parquet(path: Path, table: "pd.DataFrame") -> None:
+    with replacing(path) as scratch:
+        table.to_parquet(scratch, index=False)
+
+
+def digest(*parts: object) -> str:
+    """A short name for the given values, the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def content_digest(files: Iterable[Path]) -> str:
+    hashes = []
+    for path in files:
+        with path.open("rb") as file:
+            hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digest(*hashes)
+
+
+def code_digest(*patterns: str) -> str:
+    """Digest the package's source files that match, whatever line ends git gave them."""
+    files = sorted({path for pattern in patterns for path in PACKAGE.glob(pattern)})
+    return digest(*(path.read_text(encoding="utf-8") for path in files))

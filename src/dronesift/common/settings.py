@@ -1,0 +1,178 @@
+"""Typed settings for every part of the library. docs/params.md explains each key."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    model_validator,
+)
+
+TARGET = "drone"  # the class that the headline metrics and the gate are about
+IGNORE = "ignore"  # map a class to this to neither reward nor punish what is found there
+STRIDE = 32  # the coarsest feature map of every detector
+
+
+def _odd(value: int) -> int:
+    if value % 2 == 0:
+        raise ValueError("must be odd, so that it has a middle")
+    return value
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Size = tuple[Annotated[int, Field(ge=32, le=8192)], Annotated[int, Field(ge=32, le=8192)]]
+Multiplier = Annotated[float, Field(gt=0, le=4)]
+ClassName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
+LabelFormat = Literal[
+    "csv", "matlab", "cvat", "mot", "yolo", "coco", "voc", "label_studio", "drone_vs_bird", "anti_uav"
+]  # fmt: skip
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class SampleSettings(Settings):
+    seed: NonNegativeInt = 0
+    clips: PositiveInt = 30
+    frames: Annotated[int, Field(ge=30)] = 300
+    size: Size = (256, 160)
+
+
+class LabelSettings(Settings):
+    format: Literal["auto"] | LabelFormat = "auto"
+    classes: dict[ClassName, ClassName | None] = Field(default_factory=dict)
+    pixel_base: Literal["auto", 0, 1] = "auto"
+
+
+class FlowSettings(Settings):
+    window: Annotated[int, Field(ge=3, le=15), AfterValidator(_odd)] = (
+        3  # wider sums overflow int32
+    )
+    damping: Annotated[float, Field(ge=1)] = 32.0
+
+
+class SplitSettings(Settings):
+    by: str = "clip"
+    ratios: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (7, 2, 1)
+    seed: NonNegativeInt = 0
+    guard_frames: PositiveInt = 16
+
+
+class PredictorSettings(Settings):
+    """CUDM's U-Net, which predicts a frame from the ones before it."""
+
+    channels: Annotated[int, Field(ge=1, le=256)] = 64
+    past_frames: Annotated[int, Field(ge=1, le=16)] = 4
+    spacing: Annotated[int, Field(ge=1, le=60)] = 1
+    size: Size = (512, 288)
+    residual: bool = False
+    gradient: Literal["spatial", "temporal"] = "spatial"
+
+    @property
+    def reach(self) -> int:
+        return self.past_frames * self.spacing
+
+
+class ModelSettings(Settings):
+    backbone: Literal["yolov4", "yolov5"] = "yolov5"
+    width: Multiplier = 0.5
+    depth: Multiplier = 0.33
+    input: Literal["frames", "flow"] = "frames"
+    window: Annotated[int, Field(ge=1, le=63), AfterValidator(_odd)] = 1
+    resize: Size | None = None
+    predictor: PredictorSettings | None = None
+
+    @model_validator(mode="after")
+    def _flow_needs_a_window(self) -> Self:
+        if self.input == "flow" and self.window == 1:
+            raise ValueError("`input: flow` needs a `window` of 3 frames or more")
+        return self
+
+    @property
+    def span(self) -> int:
+        """How many consecutive frames one answer can depend on."""
+        reach = self.window // 2
+        return max(reach, self.predictor.reach if self.predictor else 0) + 1 + reach
+
+
+class Schedule(Settings):
+    steps: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    batch: PositiveInt = 8
+    crop: Annotated[int, Field(ge=2 * STRIDE, le=8192, multiple_of=STRIDE)] | None = None
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.0
+    decay: Literal["none", "cosine"] = "none"
+    seed: NonNegativeInt = 0
+
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("give either `steps` or `epochs`")
+        return self
+
+
+class TrainSettings(Schedule):
+    loss: Literal["varifocal", "bce"] = "varifocal"
+    background_share: Share = 0.3
+    colour_jitter: Share = 0.2
+    predictor: Schedule | None = None
+
+
+class PredictSettings(Settings):
+    every: PositiveInt = 1
+    min_score: Annotated[float, Field(gt=0, lt=1)] = 0.005
+    nms_iou: Share = 0.3
+
+
+class GateSettings(Settings):
+    limit_db: float | None = None
+    keep_drone_frames: Share = 0.99
+    loss_quantile: Share = 0.999
+    history_s: PositiveFloat = 10.0
+    hold_s: NonNegativeFloat = 0.5
+
+
+class ThresholdSettings(Settings):
+    score: Share | None = None
+    gate: GateSettings = GateSettings()
+
+
+class DetectorSettings(Settings):
+    model: ModelSettings
+    train: TrainSettings
+    thresholds: ThresholdSettings
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.model.resize and self.train.crop:
+            raise ValueError("crops are cut at native resolution: unset model.resize or train.crop")
+        if not self.model.resize and not self.train.crop:
+            raise ValueError("a batch needs one picture size: set model.resize or train.crop")
+        if (self.model.predictor is None) != (self.train.predictor is None):
+            raise ValueError("a gated model needs both model.predictor and train.predictor")
+        return self
+
+
+class GateThresholds(Settings):
+    limit_db: float | None  # None keeps the gate open: validation had no drone to set it by
+    loss_limits: dict[str, float]  # the paper's alpha, beta and gamma
+    history_s: PositiveFloat
+    hold_s: NonNegativeFloat
+
+
+class Thresholds(Settings):
+    """What `ThresholdSettings` came to on the validation split."""
+
+    score: Share
+    gate: GateThresholds | None = None

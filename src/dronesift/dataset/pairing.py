@@ -1,0 +1,119 @@
+"""Decide which labels belong to which clip."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from dronesift.common.errors import DronesiftError
+from dronesift.common.settings import LabelSettings
+from dronesift.dataset.catalogue import CATALOGUE
+from dronesift.dataset.discovery import clip_name, walk
+from dronesift.labels.model import ClipLabels
+from dronesift.labels.pictures import telling
+from dronesift.labels.reader import SUFFIXES, read_labels
+from dronesift.video.reader import VIDEO_SUFFIXES
+
+LABEL_ENDING = re.compile(r"[-_. ](labels?|annotations?|gt)$")
+
+
+@dataclass(frozen=True)
+class Pairing:
+    labels: dict[str, list[ClipLabels]]  # by clip; an export may come in parts
+    orphans: list[ClipLabels]  # labels whose video is not there
+    unread: dict[str, Path]  # clips whose only label file is in no known format
+
+
+def pair_labels(root: Path, clips: list[str], settings: LabelSettings) -> Pairing:
+    """Labels go to the clip that they lie beside under its name, or else to the one that they name."""
+    files = [
+        path for _, paths in walk(root) for path in paths
+        if path.suffix.lower() in SUFFIXES and path.name.lower() != CATALOGUE
+    ]  # fmt: skip
+    names = _Names(root, clips)
+    beside = {path: clip for path in files if (clip := names.beside(path))}
+    found = read_labels(files, settings, expected={path for path in beside if names.called(path)})
+
+    clips_in_source = Counter(labels.source for labels in found)
+    paired, orphans = defaultdict(list), []
+    for labels in found:
+        if clip := names.owner(labels, alone=clips_in_source[labels.source] == 1):
+            paired[clip].append(labels)
+        else:
+            orphans.append(labels)
+    return Pairing(
+        dict(paired), orphans, {clip: path for path, clip in beside.items() if clip not in paired}
+    )
+
+
+class _Names:
+    """Clip names, looked up the ways that people and exports write them."""
+
+    def __init__(self, root: Path, clips: list[str]) -> None:
+        self.root = root
+        self._exact = {clip.lower(): clip for clip in clips} | {clip: clip for clip in clips}
+        self._by_key: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for clip in clips:
+            key = _key(clip)
+            self._by_key[key].append(clip)
+            for start in range(len(key) + 1):
+                self._by_ending[key[start:]].append(clip)
+
+    def called(self, path: Path) -> str | None:
+        """The clip with the stem of this file, folder or zip."""
+        spellings = [clip_name(path.relative_to(self.root))]
+        if path.suffix.lower() in SUFFIXES | VIDEO_SUFFIXES:
+            spellings.append(_without_extension(spellings[0]))
+        spellings += [spellings[-1].lower(), LABEL_ENDING.sub("", spellings[-1].lower())]
+        return next((self._exact[name] for name in spellings if name in self._exact), None)
+
+    def beside(self, path: Path) -> str | None:
+        places = [path, *path.parents][: len(path.relative_to(self.root).parts)]
+        return next(filter(None, map(self.called, places)), None)
+
+    def owner(self, labels: ClipLabels, alone: bool) -> str | None:
+        if alone and (clip := self.beside(labels.source)):
+            return clip
+        place = clip_name(labels.source.relative_to(self.root))
+        own = _key(LABEL_ENDING.sub("", _without_extension(place).lower()))
+        if not labels.clip:
+            return self._unique(labels, own)
+        stated = _without_extension(clip_name(Path(labels.clip.replace("\\", "/"))))
+        if clip := self.called(
+            self.root / PurePosixPath(place).parent / stated.lstrip("/")
+        ) or self._exact.get(stated):
+            return clip
+        key = _key(stated)
+        # A stated path may start with folders of the machine that it was labelled on.
+        keys = [own + key, own[:-1] + key, key]
+        shorter = (key[start:] for start in range(1, len(key)))
+        whole_name = next(
+            (self._by_key[k][0] for k in shorter if len(self._by_key.get(k, ())) == 1), None
+        )
+        clip = next(filter(None, (self._unique(labels, k) for k in keys)), whole_name)
+        if not clip and alone and own and len(self._by_key.get(own, ())) == 1:
+            return self._by_key[own][0]
+        return clip
+
+    def _unique(self, labels: ClipLabels, key: tuple[str, ...]) -> str | None:
+        clips = self._by_key.get(key) or self._by_ending.get(key, [])
+        if len(clips) > 1 and key:
+            raise DronesiftError(
+                f"{labels.source}: could belong to {clips[0]} or {clips[1]}. Put it beside its video, under the same name."
+            )
+        return clips[0] if len(clips) == 1 else None
+
+
+def _key(name: str) -> tuple[str, ...]:
+    parts = telling(part.removesuffix(".zip") for part in PurePosixPath(name.lower()).parts)
+    return tuple(part.replace(" ", "_") for part in parts)  # as upload forms rename files
+
+
+def _without_extension(name: str) -> str:
+    """Also for `yard.mp4.xml`."""
+    path = PurePosixPath(name)
+    for known in (SUFFIXES, VIDEO_SUFFIXES):
+        if path.suffix.lower() in known:
+            path = path.with_suffix("")
+    return path.as_posix()

@@ -1,0 +1,137 @@
+"""A clip's planes in one lossless file, from which any crop of any frames reads quickly.
+
+A shard is an ordinary `.npz`. Each `chunk_N` holds `CHUNK` frames as a table of offsets and
+one zstd block per `TILE` x `TILE` tile. A crop decodes only the tiles under it, so training can
+draw every sample at random and needs no shuffle buffer. docs/formats.md has the details.
+"""
+
+import json
+import zipfile
+from collections.abc import Callable, Iterable
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from dronesift.boxes import Array
+from dronesift.common.errors import DronesiftError
+from dronesift.common.files import replacing
+
+FORMAT_VERSION = 1
+CHUNK = 16
+TILE = 64
+
+Region = tuple[int, int, int, int]  # x, y, width, height
+
+_zstd = pa.Codec("zstd", 1)
+
+
+def write_shard(
+    path: Path, pictures: Iterable[Array], notes: Callable[[], dict[str, Any]] = dict
+) -> None:
+    """Store pictures of one shape: RGB (3, h, w) uint8, or flow (2, h, w) int8.
+
+    `notes` is called after the last picture, and comes back as `Shard.notes`.
+    """
+    remaining = iter(pictures)
+    header: dict[str, Any] = {
+        "version": FORMAT_VERSION,
+        "frames": 0,
+        "shape": [0, 0, 0],
+        "dtype": "u1",
+    }
+    starts = []
+    with replacing(path) as scratch, scratch.open("wb") as file, zipfile.ZipFile(file, "w") as npz:
+
+        def add(name: str, content: bytes) -> int:
+            # A bare ZipInfo has a fixed date, so equal pictures give equal files.
+            with npz.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.frombuffer(content, np.uint8))
+                return file.tell() - len(content)
+
+        while chunk := list(islice(remaining, CHUNK)):
+            starts.append(add(f"chunk_{len(starts)}", _encode(chunk)))
+            header["frames"] += len(chunk)
+            header.update(shape=chunk[0].shape, dtype=chunk[0].dtype.str)
+        add("header", json.dumps(header | {"starts": starts, "notes": notes()}).encode())
+
+
+def _encode(chunk: list[Array]) -> bytes:
+    channels, height, width = chunk[0].shape
+    blocks = []
+    for top in range(0, height, TILE):
+        band = np.stack([picture[:, top : top + TILE] for picture in chunk]).view(np.uint8)
+        if channels == 3:  # what changes is small and mostly grey; uint8 wraps, so nothing is lost
+            band[:, ::2] -= band[:, 1:2]
+            band[1:] = band[1:] - band[:-1]
+        for left in range(0, width, TILE):
+            tile = np.ascontiguousarray(band[..., left : left + TILE])
+            blocks.append(_zstd.compress(tile, asbytes=True))
+    offsets = np.cumsum([4 * (len(blocks) + 1), *map(len, blocks)]).astype("<u4")
+    return b"".join([offsets.tobytes(), *blocks])
+
+
+class Shard:
+    """Keeps no file open, so a training run can hold one for each of many thousand clips."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            with np.load(path) as npz:
+                header = json.loads(npz["header"].tobytes())
+        except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+            raise DronesiftError(
+                f"{path}: damaged shard. Delete it and run `dvc repro`."
+            ) from error
+        if header["version"] > FORMAT_VERSION:
+            raise DronesiftError(f"{path}: written by a newer dronesift. Upgrade to read it.")
+        self.frames: int = header["frames"]
+        self.channels, self.height, self.width = map(int, header["shape"])
+        self.notes: dict[str, Any] = header["notes"]
+        self._dtype = np.dtype(header["dtype"])
+        self._starts: list[int] = header["starts"]
+
+    def read(self, frames: Iterable[int], region: Region | None = None) -> Array:
+        """The frames, in the order asked, as (n, channels, h, w). Zero outside the picture."""
+        wanted = np.fromiter(frames, int)
+        if wanted.min() < 0 or wanted.max() >= self.frames:
+            raise IndexError(f"{self.path} has {self.frames} frames; asked for {wanted}")
+        region = region or (0, 0, self.width, self.height)
+        out = np.empty((len(wanted), self.channels, region[3], region[2]), np.uint8)
+        with self.path.open("rb") as file:
+            for chunk in np.unique(wanted // CHUNK):
+                inside = wanted // CHUNK == chunk
+                positions = wanted[inside] % CHUNK
+                out[inside] = self._decode(file, chunk, positions.max() + 1, region)[positions]
+        if self.channels == 3:
+            out[:, ::2] += out[:, 1:2]
+        return out.view(self._dtype)
+
+    def _decode(self, file: BinaryIO, chunk: int, count: int, region: Region) -> Array:
+        """The first `count` frames of a chunk, inside the region."""
+        x, y, width, height = region
+        right, bottom = min(x + width, self.width), min(y + height, self.height)
+        across, down = -(-self.width // TILE), -(-self.height // TILE)
+        stored = min(CHUNK, self.frames - chunk * CHUNK)
+        file.seek(self._starts[chunk])
+        offsets = np.frombuffer(file.read(4 * (across * down + 1)), "<u4").tolist()
+        out = np.zeros((count, self.channels, height, width), np.uint8)
+        for top in range(y // TILE * TILE, bottom, TILE):
+            for left in range(x // TILE * TILE, right, TILE):
+                number = top // TILE * across + left // TILE
+                file.seek(self._starts[chunk] + offsets[number])
+                block = file.read(offsets[number + 1] - offsets[number])
+                rows, columns = min(TILE, self.height - top), min(TILE, self.width - left)
+                size = stored * self.channels * rows * columns
+                tile = np.frombuffer(_zstd.decompress(block, size), np.uint8)
+                tile = tile.reshape(stored, self.channels, rows, columns)
+                x0, x1 = max(x, left), min(right, left + TILE)
+                y0, y1 = max(y, top), min(bottom, top + TILE)
+                part = tile[:count, :, y0 - top : y1 - top, x0 - left : x1 - left]
+                out[:, :, y0 - y : y1 - y, x0 - x : x1 - x] = part
+        if self.channels == 3:
+            for position in range(1, count):
+                out[position] += out[position - 1]
+        return out

@@ -1,0 +1,1 @@
+"""Matching detections to labels, and the metrics that follow. Knows no network."""

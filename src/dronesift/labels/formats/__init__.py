@@ -1,0 +1,1 @@
+"""One module a format. Each has `SUFFIXES`, `recognise(file)` and `read(files, tree, settings)`."""

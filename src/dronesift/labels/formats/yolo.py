@@ -1,0 +1,106 @@
+"""YOLO and Ultralytics: a text file a frame, with `class cx cy w h` as shares of the picture."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from ruamel.yaml import YAML, YAMLError
+
+from dronesift.common.errors import DronesiftError
+from dronesift.common.settings import LabelSettings
+from dronesift.labels.model import Box, ClipLabels, whole
+from dronesift.labels.pictures import EXTENSION, Picture, group_pictures, telling
+from dronesift.labels.source import LabelFile, Tree
+
+SUFFIXES = {".txt"}
+NAME_FILES = ("obj.names", "data.yaml", "data.yml", "dataset.yaml", "classes.txt")
+ROW = re.compile(r"\d+(\.0*)?\s+-?\d*[.,]\d[\de+-]*(\s+[-\d.,e+]+){3,}", re.IGNORECASE)
+
+
+def recognise(file: LabelFile) -> bool:
+    """A frame's file, empty or not, or a list of the pictures."""
+    first = next(
+        (line.strip() for line in file.head().splitlines() if line.strip() and line[0] != "#"), ""
+    )
+    return _is_list(first) or (
+        file.path.stem[-1].isdigit() and (not first or bool(ROW.fullmatch(first)))
+    )
+
+
+def _is_list(line: str) -> bool:
+    return bool(re.search(r"\d\.(png|jpe?g|bmp|tiff?|webp)$", line, re.IGNORECASE))
+
+
+def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterator[ClipLabels]:
+    exports: dict[tuple[Path, LabelFile | None], list[LabelFile]] = defaultdict(list)
+    for file in files:
+        names_file = tree.near(file.path, *NAME_FILES)
+        exports[(names_file or file).path.parent, names_file].append(file)
+    for (root, names_file), members in exports.items():
+        if not names_file and not any(file.size for file in members):
+            continue  # empty text files alone say nothing
+        names = _names(names_file) if names_file else {}
+        listed: dict[tuple[str, ...], Picture] = {}
+        found: dict[tuple[str, ...], Picture] = {}
+        for file in members:
+            lines = list(file.lines())
+            if lines and _is_list(lines[0][1]):
+                # Ultralytics writes no file for an empty frame. Only the list shows it was seen.
+                paths = (line.replace("\\", "/") for _, line in lines)
+                listed |= {
+                    _key(path): Picture(path, None, []) for path in map(_inside_export, paths)
+                }
+            else:
+                name = file.path.relative_to(root).as_posix()
+                if _key(name) in found:
+                    raise DronesiftError(
+                        f"{file.path}: labels the frame of {found[_key(name)].name}. Remove one."
+                    )
+                found[_key(name)] = Picture(
+                    name, None, [_box(file, *line, names) for line in lines]
+                )
+        yield from group_pictures(root, (listed | found).values(), relative=True)
+
+
+def _inside_export(path: str) -> str:
+    """Lists often hold another machine's absolute paths."""
+    return re.sub(r"^.*/(?=(images|obj_\w+_data)/)", "", path)
+
+
+def _key(name: str) -> tuple[str, ...]:
+    """The same for a picture and for its label file."""
+    return telling(PurePosixPath(EXTENSION.sub("", name)).parts)
+
+
+def _names(file: LabelFile) -> dict[int, str]:
+    if file.path.suffix not in (".yaml", ".yml"):
+        return dict(enumerate(name.strip() for name in file.text().strip().splitlines()))
+    with file.at("names"):
+        try:
+            names = YAML(typ="safe", pure=True).load(file.text())["names"]
+        except (YAMLError, RecursionError) as error:
+            raise ValueError(f"not valid YAML ({' '.join(str(error).split())})") from error
+        pairs = names.items() if isinstance(names, dict) else enumerate(names)
+        named = {int(number): name for number, name in pairs}
+        if not all(isinstance(name, str | int) for name in named.values()):
+            raise ValueError("each class name must be plain text")
+        return {number: str(name) for number, name in named.items()}
+
+
+def _box(file: LabelFile, place: str, line: str, names: dict[int, str]) -> Box:
+    with file.at(place):
+        number, *values = (float(cell.replace(",", ".")) for cell in line.split())
+        if len(values) in (4, 5):  # the fifth is a track number or a score
+            cx, cy, w, h = values[:4]
+            x, y = cx - w / 2, cy - h / 2
+        elif len(values) >= 6 and len(values) % 2 == 0:  # a polygon or a turned box
+            x, y = min(values[::2]), min(values[1::2])
+            w, h = max(values[::2]) - x, max(values[1::2]) - y
+        else:
+            raise ValueError("expected a class and four numbers")
+        if max(x, y, w, h) > 1.5:
+            raise ValueError("YOLO coordinates run from 0 to 1, and these look like pixels")
+        if names and whole(number) not in names:
+            raise ValueError(f"class {number:g} has no name; there are {len(names)}")
+        return Box(0, names.get(whole(number), str(whole(number))), x, y, w, h)

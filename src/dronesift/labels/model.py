@@ -1,0 +1,57 @@
+"""Labels as a file states them, before they are placed on a clip."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+MAX_FRAMES = 10_000_000  # nearly four days at 30 fps
+NO_TRACK = -1
+
+
+class Box(NamedTuple):
+    frame: int  # zero-based
+    label: str
+    x: float
+    y: float
+    w: float
+    h: float
+    ignore: bool = False
+    track: int = NO_TRACK
+
+
+@dataclass
+class ClipLabels:
+    source: Path
+    clip: str | None = None  # the video's name, where the file gives one
+    boxes: list[Box] = field(default_factory=list)
+    checked: set[int] = field(default_factory=set)  # frames looked at: empty unless they have a box
+    all_checked: bool = False  # the format lists only boxes, and every other frame is empty
+    size: tuple[int, int] | None = None
+    relative: bool = False  # coordinates are shares of the picture, 0..1
+    rate: float | None = None  # frames are counted at this rate, which may not be the video's
+    image_names: dict[int, str] = field(default_factory=dict)  # where frames are named by files
+    notes: list[str] = field(default_factory=list)  # assumptions that the user should hear of
+
+
+def frame_range(start: int, stop: int, step: int = 1) -> set[int]:
+    if stop > MAX_FRAMES:
+        raise ValueError(f"frame {stop} is past the limit of {MAX_FRAMES:,} a clip")
+    return set(range(start, stop, step))
+
+
+def whole(text: str | float) -> int:
+    """Spreadsheets write 3 as 3.0."""
+    value = float(text)
+    if not value.is_integer():
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(value)
+
+
+def upright(
+    x: float, y: float, w: float, h: float, degrees: float
+) -> tuple[float, float, float, float]:
+    """The upright box round one that is turned about its centre."""
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    wide, high = w * cos + h * sin, w * sin + h * cos
+    return x + (w - wide) / 2, y + (h - high) / 2, wide, high

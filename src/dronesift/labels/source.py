@@ -1,0 +1,139 @@
+"""Label files, on disk or inside a zip, behind one interface."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+from xml.etree import ElementTree
+
+from dronesift.common.errors import DronesiftError
+from dronesift.common.tables import decode
+
+MAX_BYTES = 1 << 30
+HEAD_BYTES = 8192
+NEAR_LEVELS = 5  # how far above a file its class names may lie
+MALFORMED = (
+    ValueError,
+    KeyError,
+    IndexError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    ZeroDivisionError,
+)
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    path: Path  # in a zip, the archive's path and then the member's
+    size: int
+    open: Callable[[], Any]
+
+    def content(self, limit: int = -1) -> bytes:
+        if self.size > MAX_BYTES and limit < 0:
+            raise DronesiftError(f"{self.path}: over 1 GiB. Export fewer clips at a time.")
+        try:
+            with self.open() as file:
+                return bytes(file.read(limit))
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+            raise DronesiftError(
+                f"{self.path}: cannot be unzipped ({error}). Export it again."
+            ) from error
+
+    def head(self) -> str:
+        """Enough to recognise a format by. Never fails on a file that is not text."""
+        return self.content(HEAD_BYTES).decode("utf-8-sig", errors="replace")
+
+    def text(self) -> str:
+        return decode(self.path, self.content())
+
+    def lines(self) -> Iterator[tuple[str, str]]:
+        """Each line that says something, after its place for messages."""
+        for number, line in enumerate(self.text().splitlines(), 1):
+            if line.strip(" \t,;") and not line.lstrip().startswith("#"):
+                yield f"line {number}", line.strip()
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text())
+        except (ValueError, RecursionError) as error:
+            raise DronesiftError(
+                f"{self.path}: not valid JSON ({error}). Export it again."
+            ) from error
+
+    def xml(self) -> ElementTree.Element:
+        try:
+            return ElementTree.fromstring(self.content())  # expat refuses entity bombs itself
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
+            raise DronesiftError(
+                f"{self.path}: not valid XML ({error}). Export it again."
+            ) from error
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """Turn what a parser trips on into a message that says where."""
+        try:
+            yield
+        except MALFORMED as error:
+            why = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+            raise DronesiftError(
+                f"{self.path}, {place}: {why}. Correct it, or export the labels again."
+            ) from error
+
+
+class Tree(ExitStack):
+    """Files by path. Zips stay open, as if they were folders, until the tree is closed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: dict[Path, LabelFile] = {}
+        self._near: dict[tuple[Path, tuple[str, ...]], LabelFile | None] = {}
+
+    def add(self, paths: Iterable[Path]) -> Self:
+        for path in paths:
+            if path.suffix.lower() == ".zip":
+                self._add_zip(path)
+            else:
+                self.files[path] = _on_disk(path)
+        return self
+
+    def _add_zip(self, path: Path) -> None:
+        try:
+            archive = self.enter_context(zipfile.ZipFile(path))
+        except zipfile.BadZipFile as error:
+            raise DronesiftError(f"{path}: not a whole zip file. Download it again.") from error
+        for member in archive.infolist():
+            parts = [
+                part
+                for part in member.filename.replace("\\", "/").split("/")
+                if part not in ("", ".")
+            ]
+            if not member.is_dir() and not any(
+                part.startswith((".", "__MACOSX")) for part in parts
+            ):
+                inside = path.joinpath(*parts)
+                self.files[inside] = LabelFile(
+                    inside, member.file_size, partial(archive.open, member)
+                )
+
+    def near(self, path: Path, *names: str, levels: int = NEAR_LEVELS) -> LabelFile | None:
+        """The closest file of one of these names, beside `path` or above it."""
+        for folder in path.parents[:levels]:
+            if (folder, names) not in self._near:
+                found = (self._get(folder / name) for name in names)
+                self._near[folder, names] = next(filter(None, found), None)
+            if file := self._near[folder, names]:
+                return file
+        return None
+
+    def _get(self, path: Path) -> LabelFile | None:
+        return self.files.get(path) or (_on_disk(path) if path.is_file() else None)
+
+
+def _on_disk(path: Path) -> LabelFile:
+    return LabelFile(path, path.stat().st_size, partial(path.open, "rb"))

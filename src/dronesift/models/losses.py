@@ -1,0 +1,74 @@
+"""The detectors' loss: which candidates answer for which box, and what their errors cost."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import complete_box_iou_loss
+
+from dronesift.models.head import MAX_STRETCH, Candidates
+
+IGNORED = -1  # the class number of a box that is neither rewarded nor punished
+
+
+def varifocal(logits: Tensor, target: Tensor, alpha: float = 0.75, gamma: float = 2.0) -> Tensor:
+    """Zhang et al., 2021: weigh a positive by its target, a negative by how wrong it is."""
+    weight = torch.where(target > 0, target, alpha * logits.detach().sigmoid() ** gamma)
+    return weight * bce(logits, target)
+
+
+def bce(logits: Tensor, target: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(logits, target, reduction="none")
+
+
+def detection_loss(
+    candidates: Candidates, targets: Tensor, kind: Literal["varifocal", "bce"]
+) -> dict[str, Tensor]:
+    """`targets` has a row a box: position in the batch, class number, x1, y1, x2, y2."""
+    cost = varifocal if kind == "varifocal" else bce
+    real, ignored = targets[targets[:, 1] != IGNORED], targets[targets[:, 1] == IGNORED]
+    box, row = _assign(real[:, 2:], candidates.priors)
+    item, label, truth = real[box, 0].long(), real[box, 1].long(), real[box, 2:]
+    found = candidates.boxes[item, row]
+
+    # Objectness learns the overlap that its own box reaches, so scores rank good boxes first.
+    overlap = _paired_iou(found.detach(), truth).clamp(min=0.1)
+    quality = torch.zeros_like(candidates.objectness)
+    quality.view(-1).scatter_reduce_(0, item * quality.shape[1] + row, overlap, "amax")
+    centres = candidates.priors[None, :, :2]
+    inside = ((centres >= ignored[:, None, 2:4] - 4) & (centres <= ignored[:, None, 4:] + 4)).all(
+        -1
+    )
+    masked = torch.zeros_like(quality).index_add_(0, ignored[:, 0].long(), inside.float()) > 0
+    objectness = cost(candidates.objectness, quality) * (~masked | (quality > 0))
+
+    classes = candidates.classes[item, row]
+    positives = max(len(row), len(quality))  # a batch of empty sky must not divide by nothing
+    return {
+        "box": complete_box_iou_loss(found, truth, reduction="sum") / positives,
+        "objectness": objectness.sum() / positives,
+        "class": cost(classes, torch.eye(classes.shape[1], device=row.device)[label]).sum()
+        / positives,
+    }
+
+
+def _assign(boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:
+    """Pairs of (box, candidate): the cells around a box's centre, with anchors of about its shape."""
+    centre, size = (
+        (boxes[:, None, :2] + boxes[:, None, 2:]) / 2,
+        boxes[:, None, 2:] - boxes[:, None, :2],
+    )
+    near = (centre - priors[:, :2]).abs().sum(-1) <= priors[:, 4]
+    ratio = size / priors[:, 2:4]
+    misfit = torch.maximum(ratio, 1 / ratio).amax(-1)
+    # A target of 2 px fits no anchor. It still gets the closest.
+    fits = (misfit < 0.75 * MAX_STRETCH) | (misfit == misfit.amin(1, keepdim=True))
+    return torch.where(near & fits)
+
+
+def _paired_iou(a: Tensor, b: Tensor) -> Tensor:
+    shared = (
+        (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
+    )
+    return shared / ((a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1) - shared)

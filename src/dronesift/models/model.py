@@ -1,0 +1,45 @@
+"""A card's networks, built and loaded."""
+
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import nn
+
+from dronesift.common.errors import DronesiftError
+from dronesift.models.card import ModelCard, read_model_file, write_model_file
+from dronesift.models.detector import build_detector
+from dronesift.models.device import best_device
+from dronesift.models.predictor import Predictor
+
+
+class Model(nn.Module):
+    def __init__(self, card: ModelCard) -> None:
+        super().__init__()
+        self.card = card
+        self.detector = build_detector(card.model, len(card.classes))
+        self.predictor = Predictor(card.model.predictor) if card.model.predictor else None
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def save(self, path: Path) -> None:
+        weights = {name: t.cpu().contiguous().numpy() for name, t in self.state_dict().items()}
+        write_model_file(path, self.card, weights)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Ready to predict, on the best device."""
+        card, weights = read_model_file(path)
+        model = cls(card)
+        try:
+            model.load_state_dict(
+                {name: torch.from_numpy(array) for name, array in weights.items()}
+            )
+        except RuntimeError as error:
+            raise DronesiftError(
+                f"{path}: the weights do not fit the card. Train it again."
+            ) from error
+        return model.to(best_device()).eval()

@@ -1,0 +1,1 @@
+"""The DVC project: params, presets and layout."""

@@ -1,0 +1,131 @@
+"""Lay out a project from the one copy of the pipeline: the checkout's, which the wheel carries."""
+
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from dronesift.common.errors import DronesiftError
+from dronesift.common.files import PACKAGE, write_text
+from dronesift.dataset.discovery import find_clips
+from dronesift.project.stage import PIN, installed_pin
+
+PRESETS = Path(__file__).parent / "presets"
+GITIGNORE = "/.venv/\n/.checkpoints/\n/dvc_plots/\n__pycache__/\n*.partial\n"
+# What DVC deletes or rewrites as the stages run.
+OUTPUTS = (
+    "data/sample", "data/frames", "data/flow", "data/weights", "data/predictions", "data/timelines",
+    "data/evaluation", "models", "metrics", "plots",
+)  # fmt: skip
+
+
+def init_project(folder: Path, data: Path | None, preset: str) -> None:
+    """Never overwrites a file, and never copies or changes the footage."""
+    files = pipeline_files() | {
+        "params.yaml": _params(preset, _data_path(folder, data) if data else None),
+        ".dvcignore": (_template() / ".dvcignore").read_text(),
+    }
+    if taken := [name for name in [*files, "splits.csv", *OUTPUTS] if (folder / name).exists()]:
+        raise DronesiftError(
+            f"{folder / taken[0]}: already there. Choose an empty folder, or run `dronesift upgrade` in a project."
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".git").exists():
+        _run(["git", "init", "--quiet"], folder)
+    if not (folder / ".dvc").exists():
+        _run([sys.executable, "-m", "dvc", "init", "--quiet"], folder)
+        # Footage can be sensitive, so a project reports nothing about itself unless asked to.
+        _run([sys.executable, "-m", "dvc", "config", "core.analytics", "false"], folder)
+    for name, text in files.items():
+        write_text(folder / name, text)
+    with (folder / ".gitignore").open("a") as gitignore:
+        gitignore.write("\n" * bool(gitignore.tell()) + GITIGNORE)
+
+
+def upgrade_project(folder: Path) -> list[str]:
+    """Bring the pipeline up to the installed dronesift. Returns the files that changed."""
+    if not (folder / PIN).exists():
+        raise DronesiftError(
+            f"{folder}: has no {PIN}, so `dronesift init` did not make it. Give a project's folder."
+        )
+    changed = {
+        name: text for name, text in pipeline_files().items()
+        if not (folder / name).exists() or (folder / name).read_text(encoding="utf-8") != text
+    }  # fmt: skip
+    at_risk = [name for name in changed if name != str(PIN)]
+    if at_risk and (unsaved := _run(["git", "status", "--porcelain", "--", *at_risk], folder)):
+        raise DronesiftError(
+            f"{folder / unsaved.splitlines()[0][3:]}: has changes that upgrading would overwrite. Commit them first."
+        )
+    for name, text in changed.items():
+        write_text(folder / name, text)
+    return list(changed)
+
+
+def pipeline_files() -> dict[str, str]:
+    template = _template()
+    stages = [
+        path
+        for pattern in ("*.py", "plots/*")
+        for path in sorted(template.glob(f"stages/{pattern}"))
+    ]
+    pipeline = (template / "dvc.yaml").read_text(encoding="utf-8")
+    return {
+        "dvc.yaml": re.sub(r"(?:( +- )src/dronesift/.*\n)+", rf"\g<1>{PIN}\n", pipeline),
+        **{
+            path.relative_to(template).as_posix(): path.read_text(encoding="utf-8")
+            for path in stages
+        },
+        str(PIN): installed_pin(),
+    }
+
+
+def _template() -> Path:
+    packaged = PACKAGE / "project" / "template"
+    return packaged if packaged.is_dir() else PACKAGE.parents[1]
+
+
+def _data_path(folder: Path, data: Path) -> str:
+    """Relative inside the project, so that clones work; absolute outside, as `dvc exp` needs."""
+    folder, data = folder.resolve(), data.resolve()
+    if data.is_file():
+        raise DronesiftError(f"{data}: is a file. Give the folder that holds the videos.")
+    find_clips(data)
+    if any(
+        (folder / name).is_relative_to(data) or data.is_relative_to(folder / name)
+        for name in OUTPUTS
+    ):
+        raise DronesiftError(
+            f"{data}: the pipeline would write there. Keep the footage elsewhere, such as data/raw."
+        )
+    return (data.relative_to(folder) if data.is_relative_to(folder) else data).as_posix()
+
+
+def _params(preset: str, data: str | None) -> str:
+    yaml = YAML()
+    yaml.width = 4096  # never fold a long path
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    params: dict[str, Any] = yaml.load(_template() / "params.yaml")
+    if preset != "sample":
+        params.update(yaml.load(PRESETS / f"{preset}.yaml"))
+    if data:
+        params["data"]["path"], params["sample"] = data, {}
+    yaml.dump(params, text := io.StringIO())
+    return text.getvalue()
+
+
+def _run(command: list[str], folder: Path) -> str:
+    environment = os.environ | {"DVC_NO_ANALYTICS": "1"}
+    done = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        raise DronesiftError(f"{folder}: `{' '.join(command)}` failed: {done.stderr.strip()}")
+    return done.stdout

@@ -1,0 +1,32 @@
+"""What every stage script does first."""
+
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+from dronesift.common.errors import DronesiftError, exit_on_error
+from dronesift.common.files import code_digest
+from dronesift.project.params import Params, read_params
+
+# DVC cannot depend on an installed package, so a project's stages depend on this file instead.
+PIN = Path("dronesift.lock")
+
+
+def installed_pin() -> str:
+    return f"dronesift {version('dronesift')} code {code_digest('**/*.py')}\n"
+
+
+def run_stage(main: Callable[..., None]) -> None:
+    """Call `main(params, *arguments)`."""
+    with exit_on_error():
+        main(checked_params(), *sys.argv[1:])
+
+
+def checked_params() -> Params:
+    if PIN.exists() and (pinned := PIN.read_text().strip()) != installed_pin().strip():
+        raise DronesiftError(
+            f"{PIN}: the project is pinned to {pinned}, but this is {installed_pin().strip()}. "
+            "Install the pinned version, or run `dronesift upgrade`."
+        )
+    return read_params(Path("params.yaml"))

@@ -1,0 +1,56 @@
+"""Changes that keep a window true: the same one for every frame, with flow and boxes to match."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from dronesift.boxes import Array
+
+
+@dataclass(frozen=True)
+class Window:
+    frames: Array  # (n, 3, h, w) uint8
+    flows: Array | None  # (n - 1, 2, h, w) int8
+    boxes: Array  # (k, 4), in the middle frame
+    classes: Array  # (k,)
+
+
+def mirror(window: Window) -> Window:
+    boxes = window.boxes.copy()
+    boxes[:, 0] = window.frames.shape[-1] - boxes[:, 0] - boxes[:, 2]
+    flows = window.flows
+    if flows is not None:
+        flows = _flip(flows)
+        flows[:, 0] *= -1
+    return Window(_flip(window.frames), flows, boxes, window.classes)
+
+
+def _flip(pictures: Array) -> Array:
+    rows = np.ascontiguousarray(pictures).reshape(-1, pictures.shape[-1])
+    return cv2.flip(rows, 1).reshape(pictures.shape)
+
+
+def reverse_time(window: Window) -> Window:
+    flows = None if window.flows is None else -window.flows[::-1]
+    return replace(window, frames=window.frames[::-1], flows=flows)
+
+
+def recolour(window: Window, strength: float, rng: np.random.Generator) -> Window:
+    """Another light and white balance, so that the sky's colour cannot stand for a class."""
+    gains = np.exp(strength * (rng.uniform(-1, 1) + rng.uniform(-0.5, 0.5, 3)))
+    shifts = 128 * strength * (rng.uniform(-1, 1) + rng.uniform(-0.5, 0.5, 3))
+    tables = np.clip((np.arange(256) - 128) * gains[:, None] + 128.5 + shifts[:, None], 0, 255)
+    frames = np.array(window.frames, order="C")
+    for channel, table in enumerate(tables.astype(np.uint8)):
+        for frame in frames:
+            cv2.LUT(frame[channel], table, dst=frame[channel])
+    return replace(window, frames=frames)
+
+
+def augment(window: Window, colour_jitter: float, rng: np.random.Generator) -> Window:
+    if rng.random() < 0.5:
+        window = mirror(window)
+    if rng.random() < 0.5:
+        window = reverse_time(window)
+    return recolour(window, colour_jitter, rng) if colour_jitter else window

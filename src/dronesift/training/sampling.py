@@ -1,0 +1,144 @@
+"""Training batches. Each is a function of the seed and the step, so a resumed run repeats exactly."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dronesift.boxes import Array, intersections
+from dronesift.common.errors import DronesiftError
+from dronesift.common.settings import (
+    TARGET,
+    ModelSettings,
+    PredictorSettings,
+    Schedule,
+    TrainSettings,
+)
+from dronesift.dataset.shards import Region, Shard
+from dronesift.models.inputs import detector_input, resized, window_indices
+from dronesift.models.losses import IGNORED
+from dronesift.training.augment import Window, augment
+from dronesift.training.footage import Footage, Moment
+
+MAX_DRAWS = 2000
+MOTION_MARGIN = 32  # a drone this near a region may have been inside it a few frames earlier
+
+
+class Batch(NamedTuple):
+    pictures: Tensor  # (batch, n, 3, h, w) uint8
+    targets: Tensor  # (boxes, 6): position in the batch, class number, x1, y1, x2, y2
+
+
+class Batches(torch.utils.data.Dataset[Batch], ABC):
+    def __init__(self, footage: Footage, schedule: Schedule) -> None:
+        self.footage, self.schedule = footage, schedule
+
+    def __len__(self) -> int:
+        schedule = self.schedule
+        return schedule.steps or (schedule.epochs or 0) * -(-len(self.footage) // schedule.batch)
+
+    def __getitem__(self, step: int) -> Batch:
+        pictures, targets = [], []
+        for item in range(self.schedule.batch):
+            picture, boxes = self.draw(np.random.default_rng([self.schedule.seed, step, item]))
+            pictures.append(picture)
+            targets.append(np.column_stack([np.full(len(boxes), item), boxes]))
+        return Batch(
+            torch.from_numpy(np.stack(pictures)), torch.from_numpy(np.vstack(targets)).float()
+        )
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """One item's pictures, and its boxes as rows of class number, x1, y1, x2, y2."""
+
+
+class DetectorBatches(Batches):
+    """Native-resolution crops, most of them round an object; or whole frames, resized."""
+
+    def __init__(self, footage: Footage, model: ModelSettings, train: TrainSettings) -> None:
+        super().__init__(footage, train)
+        self.model, self.train = model, train
+
+    def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        crop, region = self.train.crop, None
+        if crop and rng.random() >= self.train.background_share:
+            moment, box = self.footage.any_object(rng)
+            corner = box[:2] + box[2:] / 2 - rng.uniform(0.05, 0.95, 2) * crop
+            region = _inside(self.footage.frames[moment.clip], corner, (crop, crop))
+        else:
+            moment = self.footage.any_moment(rng)
+            if crop:
+                region = _anywhere(self.footage.frames[moment.clip], (crop, crop), rng)
+        window = augment(self.window(moment, region), self.train.colour_jitter, rng)
+        pictures = detector_input(window.frames, window.flows, self.model.resize)
+        scale = np.divide(pictures.shape[:1:-1], window.frames.shape[:1:-1])
+        low, size = window.boxes[:, :2] * scale, window.boxes[:, 2:] * scale
+        return pictures, np.column_stack([window.classes, low, low + size])
+
+    def window(self, moment: Moment, region: Region | None) -> Window:
+        shard = self.footage.frames[moment.clip]
+        indices = window_indices(moment.frame, self.model.window, 0, shard.frames - 1)
+        flows = None
+        if self.model.input == "flow":
+            flows = self.footage.flow[moment.clip].read(indices[1:], region)
+            flows[indices[1:] == indices[:-1]] = 0  # a repeated frame does not move
+        x, y, width, height = region or (0, 0, shard.width, shard.height)
+        boxes = moment.boxes - (x, y, 0, 0)
+        touching = intersections(boxes, np.array([[0, 0, width, height]]))[:, 0] > 0
+        centres = boxes[:, :2] + boxes[:, 2:] / 2
+        # An object cut by the crop's edge is neither a fair example nor background.
+        whole = ((centres >= 0) & (centres < (width, height))).all(axis=1)
+        classes = np.where(whole, moment.classes, IGNORED)
+        return Window(shard.read(indices, region), flows, boxes[touching], classes[touching])
+
+
+class PredictorBatches(Batches):
+    """Runs of drone-free frames, or regions of frames, at the scale that the gate will see."""
+
+    def __init__(self, footage: Footage, model: PredictorSettings, schedule: Schedule) -> None:
+        super().__init__(footage, schedule)
+        self.model = model
+
+    def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        model, crop = self.model, self.schedule.crop
+        size = (min(crop, model.size[0]), min(crop, model.size[1])) if crop else model.size
+        for _ in range(MAX_DRAWS):
+            number = int(rng.integers(len(self.footage)))
+            moment = self.footage[number]
+            shard = self.footage.frames[moment.clip]
+            width = max(round(size[0] * shard.width / model.size[0]), 1)
+            height = max(round(size[1] * shard.height / model.size[1]), 1)
+            region = _anywhere(shard, (width, height), rng)
+            if moment.frame >= model.reach and self._drone_free(number, region):
+                indices = range(moment.frame - model.reach, moment.frame + 1, model.spacing)
+                return resized(shard.read(indices, region), size), np.zeros((0, 5))
+        raise DronesiftError(
+            "The training split has almost no drone-free frames for the gate to learn from. Add "
+            "some, or set train.predictor.crop in params.yaml to learn from drone-free regions."
+        )
+
+    def _drone_free(self, number: int, region: Region) -> bool:
+        now = self.footage[number]
+        wider = np.array([region]) + MOTION_MARGIN * np.array([-1, -1, 2, 2])
+        unwanted = (self.footage.classes.index(TARGET), IGNORED)
+        for earlier in range(number, -1, -1):
+            then = self.footage[earlier]
+            if then.clip != now.clip or then.frame < now.frame - self.model.reach:
+                break
+            if intersections(then.boxes[np.isin(then.classes, unwanted)], wider).any():
+                return False
+        return True
+
+
+def _anywhere(shard: Shard, size: tuple[int, int], rng: np.random.Generator) -> Region:
+    return _inside(
+        shard, rng.random(2) * (shard.width - size[0] + 1, shard.height - size[1] + 1), size
+    )
+
+
+def _inside(shard: Shard, corner: Array, size: tuple[int, int]) -> Region:
+    x = max(min(int(corner[0]), shard.width - size[0]), 0)
+    y = max(min(int(corner[1]), shard.height - size[1]), 0)
+    return x, y, *size

@@ -1,0 +1,1 @@
+"""Decoding with true timestamps and damage reports, and writing clips."""

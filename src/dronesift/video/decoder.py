@@ -1,0 +1,183 @@
+"""Decode a video file to its real end, and say what was wrong with it on the way."""
+
+import heapq
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import av
+import av.logging
+import numpy as np
+
+from dronesift.boxes import Array
+from dronesift.common.errors import DronesiftError
+from dronesift.video.frame import Frame
+
+# Only formats that hold their own pictures: a playlist named .mp4 would open other files.
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,ogg,dhav,h264,hevc,m4v,mjpeg"
+RAW_STREAMS = {"h264", "hevc", "m4v", "mjpeg"}
+TS_PACKET_SIZES = (188, 192, 204)
+MAX_SIDE = 16384
+MAX_SIGNS = 20
+
+
+class Decoder:
+    """Iterate once for the frames. `damage` and `intact_frames` are final after that."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.damage: list[str] = []
+        self.intact_frames = 0  # leading frames that no damage can have touched or renumbered
+        self._touched = False
+        self._packets = 0
+
+    def __iter__(self) -> Iterator[Frame]:
+        with self._open() as container:
+            if not container.streams.video or not container.streams.video[0].codec_context:
+                raise self._refusal("it has no video stream that can be decoded")
+            stream = container.streams.video[0]
+            stream.codec_context.thread_count = 1  # threads swallow errors; clips run in parallel
+            period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
+            index, now, origin, step = -1, 0.0, 0.0, period
+            for picture, stamp in self._pictures(container, stream):
+                before = now
+                if index < 0:
+                    origin = stamp or 0.0
+                elif stamp is None:
+                    now += period
+                else:
+                    if stamp - origin <= before:  # the clock restarted
+                        origin = stamp - before - step
+                    now = stamp - origin
+                # A jump in time is a recording gap in a sound file, and lost frames in a damaged.
+                lost = round((now - before) / step) - 1 if self.damage and index >= 0 else 0
+                if lost > 0:
+                    self._touched = True
+                elif 0 < now - before < 1.5 * step or not self.damage:
+                    step = min(now - before, 1.0) or period
+                index += 1 + max(lost, 0)
+                self.intact_frames += not self._touched
+                yield self._frame(picture, index, now)
+            if index < 0:
+                raise self._refusal(self.damage[0] if self.damage else "it holds no frames")
+            self._check_end(container, stream, last_stamp=origin + now, step=step)
+
+    def _open(self) -> av.container.InputContainer:
+        options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
+        try:
+            with _logged_errors() as errors:
+                # Absolute, so that a colon in the name is not read as a protocol.
+                container = av.open(
+                    str(self.path.absolute()), options=options, metadata_errors="replace"
+                )
+        except av.FFmpegError as error:
+            raise self._refusal(str(error.strerror)) from error
+        # Opening reads ahead. What the demuxer met there, it will not report again.
+        for _, source, message in errors:
+            if source == container.format.name and source not in RAW_STREAMS:
+                self._note(message)
+        return container
+
+    def _pictures(
+        self, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> Iterator[tuple[av.VideoFrame, float | None]]:
+        """Pictures in display order, each with its stamp in seconds if it has one."""
+        # AVI stores no display times, and FFmpeg counts packets, which goes wrong once some are
+        # lost. The index knows each packet's slot, and pictures fill the slots in order.
+        is_avi = container.format.name == "avi"
+        slot_at = {e.pos + 8: e.timestamp for e in stream.index_entries} if is_avi else {}
+        slots: list[int] = []
+        packets = container.demux(stream)
+        while True:
+            pictures: list[av.VideoFrame] = []
+            with _logged_errors() as errors:
+                try:
+                    packet = next(packets, None)
+                except av.FFmpegError as error:
+                    self._note(f"reading stopped: {error.strerror}", here=True)
+                    packets, packet = iter(()), av.Packet()  # still drain the decoder
+                if packet is None:
+                    return
+                self._packets += packet.size > 0
+                try:
+                    pictures = stream.decode(packet if packet.size else None)
+                except av.FFmpegError as error:
+                    self._note(f"packet {self._packets}: {error.strerror}", here=True)
+                else:
+                    if is_avi and packet.dts is not None:
+                        heapq.heappush(slots, slot_at.get(packet.pos or 0, packet.dts))
+            for _, _, message in errors:
+                self._note(message, here=True)
+            # Joined transport streams flag a packet at the seam although nothing is lost.
+            if packet.is_corrupt and container.format.name != "mpegts":
+                self._note(f"packet {self._packets} is incomplete", here=True)
+            for picture in pictures:
+                if picture.is_corrupt:
+                    self._note(f"a picture near packet {self._packets} is corrupt", here=True)
+                ticks = heapq.heappop(slots) if slots else picture.pts
+                yield picture, None if ticks is None else float(ticks * (stream.time_base or 0))
+
+    def _frame(self, picture: av.VideoFrame, index: int, time_s: float) -> Frame:
+        if max(picture.width, picture.height) > MAX_SIDE:
+            raise self._refusal(f"its pictures are over {MAX_SIDE} pixels wide or high")
+        turns = round(picture.rotation / 90) % 4
+        size = (picture.height, picture.width) if turns % 2 else (picture.width, picture.height)
+        return Frame(index, time_s, *size, partial(_upright_rgb, picture, turns))
+
+    def _check_end(
+        self,
+        container: av.container.InputContainer,
+        stream: av.VideoStream,
+        last_stamp: float,
+        step: float,
+    ) -> None:
+        """Look for a cut that every packet survived."""
+        kind = container.format.name.split(",")[0]
+        if kind == "mpegts":
+            if all(self.path.stat().st_size % size for size in TS_PACKET_SIZES):
+                self._note("the file ends inside a packet")
+                self.intact_frames = max(
+                    self.intact_frames - stream.codec_context.reorder_depth - 1, 0
+                )
+        elif kind in ("mov", "avi") and self._packets < len(stream.index_entries):
+            self._note(f"{self._packets} of {len(stream.index_entries)} indexed frames are there")
+        elif (end := _declared_end(kind, stream)) and end - last_stamp > max(3 * step, 0.25):
+            self._note(f"it ends at {last_stamp:.2f} s of a declared {end:.2f} s")
+
+    def _note(self, sign: str, here: bool = False) -> None:
+        self._touched |= here
+        if len(self.damage) < MAX_SIGNS and sign.strip() not in self.damage:
+            self.damage.append(sign.strip())
+
+    def _refusal(self, why: str) -> DronesiftError:
+        return DronesiftError(
+            f"{self.path}: not a readable video ({why}). Export it from the recorder again."
+        )
+
+
+def _declared_end(kind: str, stream: av.VideoStream) -> float | None:
+    """The video's own length. The file's may be that of a longer audio track."""
+    if kind == "avi" and stream.time_base and len(stream.index_entries) < stream.frames:
+        return float(stream.frames * stream.time_base)
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
+    return None
+
+
+def _upright_rgb(picture: av.VideoFrame, turns: int) -> Array:
+    pixels = np.rot90(picture.to_ndarray(format="rgb24", threads=1), turns)
+    return np.ascontiguousarray(pixels.transpose(2, 0, 1))
+
+
+@contextmanager
+def _logged_errors() -> Iterator[list[tuple[int, str, str]]]:
+    """FFmpeg hides some damage from its callers and only logs it."""
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as errors:
+            yield errors
+    finally:
+        av.logging.set_level(None)

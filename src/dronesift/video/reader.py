@@ -1,0 +1,54 @@
+"""Read a clip, whether it is a video file or a folder of images."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from dronesift.common.facts import ClipFacts
+from dronesift.video.decoder import Decoder
+from dronesift.video.frame import Frame
+from dronesift.video.images import ImageFolder
+
+VIDEO_SUFFIXES = {
+    ".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg",
+    ".mpeg", ".vob", ".wmv", ".asf", ".flv", ".mxf", ".ogv", ".dav", ".h264", ".264", ".h265",
+    ".265", ".hevc", ".mjpeg", ".mjpg",
+}  # fmt: skip
+
+
+class ClipReader:
+    """Iterate once for the frames, then ask for `facts()`.
+
+    A clip with no readable frame raises `DronesiftError`. A damaged one yields what survives.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._source = ImageFolder(path) if path.is_dir() else Decoder(path)
+        self._times: list[float] = []
+        self._size = (0, 0)
+        self._frames_of_first_size = 0
+
+    def __iter__(self) -> Iterator[Frame]:
+        for frame in self._source:
+            if not self._times:
+                self._size = frame.width, frame.height
+            if self._frames_of_first_size == len(self._times):
+                self._frames_of_first_size += (frame.width, frame.height) == self._size
+            self._times.append(frame.time_s)
+            yield frame
+
+    @property
+    def usable_frames(self) -> int:
+        """`ClipFacts.usable_frames`, among the frames read so far."""
+        return min(self._source.intact_frames, self._frames_of_first_size)
+
+    def facts(self) -> ClipFacts:
+        source = self._source
+        names = [image.stem for image in source.images] if isinstance(source, ImageFolder) else []
+        return ClipFacts(*self._size, self._times, self.usable_frames, source.damage, names)
+
+
+def read_facts(path: Path) -> ClipFacts:
+    reader = ClipReader(path)
+    for _ in reader:
+        pass
+    return reader.facts()

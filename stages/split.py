@@ -1,0 +1,26 @@
+"""Place new clips in train, val or test, and leave the others where they are."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from dronesift.common.files import write_parquet
+from dronesift.dataset.catalogue import read_catalogue
+from dronesift.dataset.extraction import read_index
+from dronesift.dataset.split import assign_clips, read_assignments, split_frames, write_assignments
+from dronesift.project.params import Params
+from dronesift.project.stage import run_stage
+
+
+def main(params: Params) -> None:
+    index, labels = read_index(Path("data/frames")), pd.read_parquet("data/labels.parquet")
+    clips = read_catalogue(params.data.path, index["clip"].tolist()).assign(
+        content=index["content"]
+    )
+    assignments = assign_clips(clips, labels, read_assignments(Path("splits.csv")), params.split)
+    write_parquet(Path("data/split.parquet"), split_frames(labels, assignments, params.split))
+    write_assignments(Path("splits.csv"), assignments)
+
+
+if __name__ == "__main__":
+    run_stage(main)
