@@ -36,8 +36,7 @@ def intersections(first: Array, second: Array) -> Array:
     a, b = first[:, None], second[None]
     low = np.maximum(a[..., :2], b[..., :2])
     high = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
-    shared: Array = np.clip(high - low, 0, None).prod(axis=-1)
-    return shared
+    return np.clip(high - low, 0, None).prod(axis=-1)
 
 
 def clip_boxes(boxes: Array, width: float, height: float) -> Array:

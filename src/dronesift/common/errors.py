@@ -20,3 +20,12 @@ def exit_on_error() -> Iterator[None]:
         yield
     except (DronesiftError, OSError) as error:
         sys.exit(f"error: {error}")
+
+
+@contextmanager
+def collecting(errors: list[DronesiftError]) -> Iterator[None]:
+    """Note bad input and go on, for callers that report every fault at once."""
+    try:
+        yield
+    except DronesiftError as error:
+        errors.append(error)

@@ -6,12 +6,16 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
+from unittest.mock import patch
 
 from dronesift.common.errors import DronesiftError
 from dronesift.common.progress import progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+# The workers already fill the cores; threads inside each would only fight over them.
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 
 
 def worker_count() -> int:
@@ -34,14 +38,14 @@ def map_clips(
         return list(progress(map(work, jobs), what, len(jobs)))
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     try:
-        return list(progress(pool.map(work, jobs), what, len(jobs)))
+        with patch.dict(os.environ, ONE_THREAD):  # workers start here, and read it as they import
+            results = pool.map(work, jobs)
+        return list(progress(results, what, len(jobs)))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _start_worker() -> None:
-    # The workers already fill the cores; threads inside each would only fight over them.
-    os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

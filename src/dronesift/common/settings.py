@@ -31,7 +31,8 @@ Size = tuple[Annotated[int, Field(ge=32, le=8192)], Annotated[int, Field(ge=32, 
 Multiplier = Annotated[float, Field(gt=0, le=4)]
 ClassName = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
 LabelFormat = Literal[
-    "csv", "matlab", "cvat", "mot", "yolo", "coco", "voc", "label_studio", "drone_vs_bird", "anti_uav"
+    "csv", "matlab", "cvat", "mot", "yolo", "coco", "voc",
+    "label_studio", "drone_vs_bird", "anti_uav"
 ]  # fmt: skip
 
 
@@ -125,7 +126,7 @@ class Schedule(Settings):
 class TrainSettings(Schedule):
     loss: Literal["varifocal", "bce"] = "varifocal"
     background_share: Share = 0.3
-    colour_jitter: Share = 0.2
+    colour_jitter: Share = 0.1
     predictor: Schedule | None = None
 
 

@@ -55,7 +55,8 @@ def read_table(path: Path, content: bytes, required: Sequence[str]) -> pd.DataFr
                 rows[above + reader.line_num] = (cells + [""] * len(names))[: len(names)]
     except csv.Error as error:
         raise DronesiftError(
-            f"{path}, line {above + reader.line_num}: {error}. Quote each cell that holds {separator!r}."
+            f"{path}, line {above + reader.line_num}: {error}. Quote each cell that holds "
+            f"{separator!r}."
         ) from error
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise DronesiftError(

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,28 +57,23 @@ def find_clips(root: Path) -> list[Clip]:
         raise DronesiftError(
             f"{root}: no such file or folder. Give the folder that holds the videos."
         )
-    clips: dict[str, Clip] = {}
+    clips: list[Clip] = []
+    stems: Counter[Path] = Counter()
     for folder, files in walk(root):
         videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
-        found = [Clip(clip_name(v.relative_to(root).with_suffix("")), v) for v in videos]
+        stems.update(video.with_suffix("") for video in videos)
+        for video in videos:  # yard.mp4 and yard.avi keep their extensions, to stay apart
+            stem = video.with_suffix("")
+            clips.append(
+                Clip(clip_name((stem if stems[stem] == 1 else video).relative_to(root)), video)
+            )
         # Pictures beside a video, or in a folder of its name, are stills or an export of it.
-        relative = folder.relative_to(root)
-        of_a_video = any(
-            clips[name].path.is_file()
-            for name in map(clip_name, (relative, *relative.parents))
-            if name in clips
-        )
-        if not videos and not of_a_video and len(numbered_images(folder)) > 1:
-            found = [
-                Clip(clip_name(relative if relative.name else Path(root.resolve().name)), folder)
-            ]
-        for clip in found:
-            if (other := clips.setdefault(clip.name, clip)) is not clip:
-                raise DronesiftError(
-                    f"{other.path} and {clip.path} would both be clip {clip.name!r}. Rename one."
-                )
+        of_a_video = videos or any(place in stems for place in (folder, *folder.parents))
+        if not of_a_video and len(numbered_images(folder)) > 1:
+            name = folder.relative_to(root) if folder != root else Path(root.resolve().name)
+            clips.append(Clip(clip_name(name), folder))
     if not clips:
         raise DronesiftError(
             f"{root}: holds no video and no folder of numbered images. Check the path."
         )
-    return sorted(clips.values(), key=lambda clip: clip.name)
+    return sorted(clips, key=lambda clip: clip.name)

@@ -54,7 +54,8 @@ def extract_frames(root: Path, out: Path) -> int:
         facts = shard_facts(Shard(shard))
         if facts.damage:
             warn(
-                f"{clip.path}: damaged ({facts.damage[0]}). Using its first {facts.usable_frames} frames."
+                f"{clip.path}: damaged ({facts.damage[0]}). Using its first {facts.usable_frames} "
+                "frames."
             )
         size = {"frames": facts.usable_frames, "width": facts.width, "height": facts.height}
         rows.append(row | {"status": facts.status, "shard": shard.name} | size)

@@ -10,10 +10,10 @@ from dronesift.common.progress import progress
 from dronesift.common.settings import TARGET, LabelSettings
 from dronesift.dataset.catalogue import CATALOGUE, read_catalogue
 from dronesift.dataset.extraction import read_index, shard_facts
-from dronesift.dataset.pairing import Pairing, pair_labels
+from dronesift.dataset.pairing import Pairing, label_files, pair_labels
 from dronesift.dataset.shards import Shard
 from dronesift.labels.model import ClipLabels
-from dronesift.labels.placement import place
+from dronesift.labels.placement import place_all
 from dronesift.labels.reader import unrecognised
 
 
@@ -21,7 +21,9 @@ def label_dataset(root: Path, frames: Path, settings: LabelSettings) -> pd.DataF
     """`clip, frame, label, x, y, w, h, ignore, track`. Unlabelled frames have no row."""
     index = read_index(frames)
     clips = index["clip"].tolist()
-    pairing = pair_labels(root, clips, settings)
+    pairing = pair_labels(root, label_files(root), clips, settings)
+    if pairing.errors:
+        raise pairing.errors[0]
     for labels in pairing.orphans:
         warn(orphan_message(labels))
     tables = []
@@ -30,7 +32,8 @@ def label_dataset(root: Path, frames: Path, settings: LabelSettings) -> pd.DataF
         if clip.status == "refused":
             if clip.clip in pairing.labels or drone_free:
                 raise DronesiftError(
-                    f"{root / clip.video}: has labels, but is not a readable video. Replace it, or remove it."
+                    f"{root / clip.video}: has labels, but is not a readable video. Replace it, or "
+                    "remove it."
                 )
             continue
         table, notes = label_clip(
@@ -53,32 +56,21 @@ def label_clip(
     if clip in pairing.unread and not drone_free:
         raise unrecognised(pairing.unread[clip])
     parts = pairing.labels.get(clip, [])
-    notes = [f"{part.source}: {note}" for part in parts for note in part.notes]
-    tables = [place(part, facts, settings) for part in parts]
-    owners: dict[int, Path] = {}
-    for part, table in zip(parts, tables, strict=True):
-        if twice := owners.keys() & set(table["frame"]):
+    table, notes = place_all(clip, parts, facts, settings)
+    if drone_free:
+        if ((table["label"] == TARGET) & ~table["ignore"]).any():
             raise DronesiftError(
-                f"{owners[min(twice)]} and {part.source} both label frame {min(twice)} of {clip}. Keep one."
+                f"{parts[0].source}: has a {TARGET}, but {CATALOGUE} calls {clip} drone_free. "
+                "Correct one."
             )
-        if drone_free and ((table["label"] == TARGET) & ~table["ignore"]).any():
-            raise DronesiftError(
-                f"{part.source}: has a {TARGET}, but {CATALOGUE} calls {clip} drone_free. Correct one."
-            )
-        owners |= dict.fromkeys(table["frame"], part.source)
-
-    rest = set(range(facts.frames)) - owners.keys() if drone_free else set()
-    tables.append(place(ClipLabels(Path(CATALOGUE), checked=rest), facts, settings))
-    if not parts and not drone_free:
+        rest = ClipLabels(Path(CATALOGUE), checked=set(range(facts.frames)) - set(table["frame"]))
+        return place_all(clip, [*parts, rest], facts, settings)
+    if not parts:
         notes.append(
-            f"{clip}: has no labels, so it is not used. If it is empty, mark it drone_free in {CATALOGUE}."
+            f"{clip}: has no labels, so it is not used. If it is empty, mark it drone_free in "
+            f"{CATALOGUE}."
         )
-    elif facts.damage or facts.usable_frames < facts.frames:
-        cause = "damage" if facts.damage else "a change of picture size"
-        notes.append(
-            f"{clip}: labels from frame {facts.usable_frames} on are not used, because of {cause} there"
-        )
-    return pd.concat(tables).sort_values("frame", kind="stable", ignore_index=True), notes
+    return table, notes
 
 
 def orphan_message(labels: ClipLabels) -> str:

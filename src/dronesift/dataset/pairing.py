@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from dronesift.common.errors import DronesiftError
+from dronesift.common.errors import DronesiftError, collecting
 from dronesift.common.settings import LabelSettings
 from dronesift.dataset.catalogue import CATALOGUE
 from dronesift.dataset.discovery import clip_name, walk
@@ -14,7 +14,7 @@ from dronesift.labels.pictures import telling
 from dronesift.labels.reader import SUFFIXES, read_labels
 from dronesift.video.reader import VIDEO_SUFFIXES
 
-LABEL_ENDING = re.compile(r"[-_. ](labels?|annotations?|gt)$")
+LABEL_ENDING = re.compile(r"[-_. ](labels?|annotations?|gt)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -22,27 +22,53 @@ class Pairing:
     labels: dict[str, list[ClipLabels]]  # by clip; an export may come in parts
     orphans: list[ClipLabels]  # labels whose video is not there
     unread: dict[str, Path]  # clips whose only label file is in no known format
+    errors: list[DronesiftError]
+
+    def of(self, clip: str) -> "Pairing":
+        """One clip's share, small enough to send to a worker."""
+        labels = {clip: self.labels[clip]} if clip in self.labels else {}
+        return Pairing(labels, [], {clip: self.unread[clip]} if clip in self.unread else {}, [])
 
 
-def pair_labels(root: Path, clips: list[str], settings: LabelSettings) -> Pairing:
-    """Labels go to the clip that they lie beside under its name, or else to the one that they name."""
-    files = [
-        path for _, paths in walk(root) for path in paths
-        if path.suffix.lower() in SUFFIXES and path.name.lower() != CATALOGUE
-    ]  # fmt: skip
+def label_files(path: Path) -> list[Path]:
+    """The files that could hold labels: this one, or those at any depth under it."""
+    files = [file for _, files in walk(path) for file in files] if path.is_dir() else [path]
+    return [
+        file for file in files if file.suffix.lower() in SUFFIXES and file.name.lower() != CATALOGUE
+    ]
+
+
+def pair_labels(
+    root: Path, files: list[Path], clips: list[str], settings: LabelSettings
+) -> Pairing:
+    """Labels go to the clip whose name they lie under, or else to the one that they name."""
     names = _Names(root, clips)
-    beside = {path: clip for path in files if (clip := names.beside(path))}
-    found = read_labels(files, settings, expected={path for path in beside if names.called(path)})
-
+    found, errors = read_labels(
+        files, settings, expected={path for path in files if names.called(path)}
+    )
     clips_in_source = Counter(labels.source for labels in found)
     paired, orphans = defaultdict(list), []
     for labels in found:
-        if clip := names.owner(labels, alone=clips_in_source[labels.source] == 1):
-            paired[clip].append(labels)
-        else:
-            orphans.append(labels)
-    return Pairing(
-        dict(paired), orphans, {clip: path for path, clip in beside.items() if clip not in paired}
+        with collecting(errors):
+            if clip := names.owner(labels, alone=clips_in_source[labels.source] == 1):
+                paired[clip].append(labels)
+            else:
+                orphans.append(labels)
+    unread = {
+        clip: path for path in files
+        if (clip := names.beside(path)) and clip not in paired and not errors
+    }  # fmt: skip
+    return Pairing(dict(paired), orphans, unread, errors)
+
+
+def stated_name(labels: ClipLabels, root: Path) -> str:
+    """What to call a clip with no video at hand: what its labels say, or else where they lie."""
+    if labels.clip:
+        return _without_extension(labels.clip)
+    under = labels.source.relative_to(root).parts if labels.source.is_relative_to(root) else ()
+    above = telling(map(_without_extension, root.resolve().parts))[-1:]
+    return LABEL_ENDING.sub(
+        "", "/".join(telling(map(_without_extension, under)) or above or ["clip"])
     )
 
 
@@ -55,7 +81,7 @@ class _Names:
         self._by_key: dict[tuple[str, ...], list[str]] = defaultdict(list)
         self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for clip in clips:
-            key = _key(clip)
+            key = _key(_without_extension(clip))
             self._by_key[key].append(clip)
             for start in range(len(key) + 1):
                 self._by_ending[key[start:]].append(clip)
@@ -100,7 +126,8 @@ class _Names:
         clips = self._by_key.get(key) or self._by_ending.get(key, [])
         if len(clips) > 1 and key:
             raise DronesiftError(
-                f"{labels.source}: could belong to {clips[0]} or {clips[1]}. Put it beside its video, under the same name."
+                f"{labels.source}: could belong to {clips[0]} or {clips[1]}. Put it beside its "
+                "video, under the same name."
             )
         return clips[0] if len(clips) == 1 else None
 

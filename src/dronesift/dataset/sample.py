@@ -84,11 +84,9 @@ def _plan(
 
     length = int(frames * BIRD_SHARE)
     side = width * rng.integers(2)
-    ends = [
-        (side, rng.uniform(0.2, 0.45) * height),
-        (abs(side - rng.uniform(0.25, 0.4) * width), 0),
-    ]
-    path = np.linspace(*ends[:: rng.choice([-1, 1])], length)
+    at_side = np.array([side, rng.uniform(0.2, 0.45) * height])
+    at_top = np.array([abs(side - rng.uniform(0.25, 0.4) * width), 0])
+    path = np.linspace(at_side, at_top, length)[:: rng.choice([-1, 1])]
     return [
         drone,
         Flight("bird", int(rng.integers(frames - length)), path, rng.uniform(9, 14), False),
@@ -117,8 +115,7 @@ class Scene:
 
     def _texture(self, grain: float) -> Array:
         noise = cv2.GaussianBlur(self.rng.standard_normal(self.x.shape, np.float32), (0, 0), grain)
-        unit: Array = (noise - noise.mean()) / noise.std()
-        return unit
+        return (noise - noise.mean()) / noise.std()
 
     def film(self, flights: list[Flight], frames: int) -> Iterator[Array]:
         for frame in range(frames):
@@ -160,11 +157,9 @@ def _quadcopter(u: Array, v: Array) -> Array:
     arms = (abs(u) < 0.9) & (abs(v + 0.15) < 0.25)
     rotors = (abs(abs(u) - 0.65) < 0.35) & (abs(v + 0.7) < 0.3)
     legs = (abs(abs(u) - 0.4) < 0.13) & (abs(v - 0.5) < 0.5)
-    shape: Array = body | arms | rotors | legs
-    return shape
+    return body | arms | rotors | legs
 
 
 def _bird(u: Array, v: Array, flap: float) -> Array:
     wings = (abs(u) < 1) & (abs(v - flap * (0.5 - 1.3 * abs(u))) < 0.3 - 0.15 * abs(u))
-    shape: Array = wings | ((u / 0.22) ** 2 + ((v - 0.5 * flap) / 0.45) ** 2 < 1)
-    return shape
+    return wings | ((u / 0.22) ** 2 + ((v - 0.5 * flap) / 0.45) ** 2 < 1)

@@ -42,7 +42,7 @@ def write_shard(
         "shape": [0, 0, 0],
         "dtype": "u1",
     }
-    starts = []
+    starts: list[int] = []
     with replacing(path) as scratch, scratch.open("wb") as file, zipfile.ZipFile(file, "w") as npz:
 
         def add(name: str, content: bytes) -> int:
@@ -52,13 +52,13 @@ def write_shard(
                 return file.tell() - len(content)
 
         while chunk := list(islice(remaining, CHUNK)):
-            starts.append(add(f"chunk_{len(starts)}", _encode(chunk)))
+            starts.append(add(f"chunk_{len(starts)}", encode_chunk(chunk)))
             header["frames"] += len(chunk)
             header.update(shape=chunk[0].shape, dtype=chunk[0].dtype.str)
         add("header", json.dumps(header | {"starts": starts, "notes": notes()}).encode())
 
 
-def _encode(chunk: list[Array]) -> bytes:
+def encode_chunk(chunk: list[Array]) -> bytes:
     channels, height, width = chunk[0].shape
     blocks = []
     for top in range(0, height, TILE):

@@ -49,7 +49,8 @@ def assign_clips(
             if len({declared[clip] for clip in copies.index if clip in declared}) > 1:
                 raise DronesiftError(
                     f"clips.csv: {' and '.join(copies.index)} are the same video but in different "
-                    "splits, so test footage would be trained on. Remove one, or give both one split."
+                    "splits, so test footage would be trained on. Remove one, or give both one "
+                    "split."
                 )
         fixed = [declared[clip] for clip in members if clip in declared]
         kept = set(fixed[:1] or remembered[members].dropna())
@@ -90,7 +91,8 @@ def _groups(clips: pd.DataFrame, by: str) -> list[list[str]]:
     """Clips that must share a split: copies of one video, and those with one value of `by`."""
     if by not in ("clip", *clips.columns):
         raise DronesiftError(
-            f"params.yaml: split.by is {by!r}, but clips.csv has no such column. Add it, or use 'clip'."
+            f"params.yaml: split.by is {by!r}, but clips.csv has no such column. Add it, or use "
+            "'clip'."
         )
     group_of = {clip: [clip] for clip in clips.index}
     for column in ["content"] if by == "clip" else ["content", by]:
@@ -106,7 +108,7 @@ def _strata(labels: pd.DataFrame, groups: list[list[str]]) -> dict[str, str]:
     boxes: dict[str, Counter[str]] = defaultdict(Counter)
     for (clip, label), count in labels[~labels["ignore"]].groupby(["clip", "label"]).size().items():
         boxes[clip][label] = count
-    strata = {}
+    strata: dict[str, str] = {}
     for members in groups:
         total = sum((boxes[clip] for clip in members), Counter[str]())
         strata |= dict.fromkeys(

@@ -27,8 +27,7 @@ def precision_curve(correct: Array, truths: int) -> Array:
     """The best precision at or beyond each of `RECALLS`, from detections in order of score."""
     hits = np.cumsum(correct)
     precision = np.maximum.accumulate((hits / np.arange(1, len(hits) + 1))[::-1])[::-1]
-    curve: Array = np.append(precision, 0)[np.searchsorted(hits / max(truths, 1), RECALLS)]
-    return curve
+    return np.append(precision, 0)[np.searchsorted(hits / max(truths, 1), RECALLS)]
 
 
 def average_precision(correct: Array, truths: int) -> float | None:
@@ -99,7 +98,7 @@ class Scorer:
         }
 
     def intervals(self) -> dict[str, list[float] | None]:
-        """95% intervals from resampling whole clips, since frames of one clip are not independent."""
+        """95% intervals from resampling whole clips, since a clip's frames are much alike."""
         clips = pd.Index(self.labels["clip"].unique())
         shares = np.full(len(clips), 1 / len(clips))
         draws = np.random.default_rng(0).multinomial(len(clips), shares, RESAMPLES)

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from dronesift.common.settings import TARGET, GateSettings, GateThresholds
-from dronesift.motion.gate import PsnrGate
+from dronesift.motion.gate import PsnrDrop, opens
+
+MARGIN_COST = 0.1  # the most of its skipped frames that the gate gives up for a safety margin
 
 
 def calibrate_gate(
@@ -15,34 +17,42 @@ def calibrate_gate(
     normal_losses: dict[str, list[float]],
     settings: GateSettings,
 ) -> tuple[GateThresholds, pd.DataFrame]:
-    """Set the gate by the validation labels, and replay it: the timeline gains `alarm` and `open`."""
-    loss_limits = {
-        name: float(np.quantile(losses, settings.loss_quantile))
-        for name, losses in normal_losses.items()
-    }
+    """Set the gate on validation, and replay it: the timeline gains `drop_db` and `open`."""
+    timeline = timeline.assign(drop_db=math.inf)
+    for _, frames in timeline.groupby("clip"):
+        drop = PsnrDrop(settings.history_s, settings.hold_s)
+        timeline.loc[frames.index, "drop_db"] = list(
+            map(drop.update, frames["time_s"], frames["psnr"])
+        )
+
+    limit = settings.limit_db
+    if limit is None:
+        limit = _limit(timeline.merge(_kinds(validation)), settings.keep_drone_frames)
     thresholds = GateThresholds(
-        limit_db=settings.limit_db,
-        loss_limits=loss_limits,
+        limit_db=limit,
+        loss_limits={
+            name: float(np.quantile(losses, settings.loss_quantile))
+            for name, losses in normal_losses.items()
+        },
         history_s=settings.history_s,
         hold_s=settings.hold_s,
     )
-    timeline = timeline.assign(alarm=math.inf)
-    for _, frames in timeline.groupby("clip"):
-        gate = PsnrGate(thresholds)
-        timeline.loc[frames.index, "alarm"] = [
-            gate.alarm(row["time_s"], row) for row in frames.to_dict("records")
-        ]
+    timeline["open"] = [
+        opens(thresholds, row["drop_db"], row) for row in timeline.to_dict("records")
+    ]
+    return thresholds, timeline
 
-    limit = settings.limit_db
-    drones = timeline.merge(_kinds(validation)).query("drone")["alarm"].to_numpy()
-    if limit is None and np.isfinite(drones).any():
-        may_lose = min(
-            int((1 - settings.keep_drone_frames) * len(drones) + 1e-9),
-            np.isfinite(drones).sum() - 1,
-        )
-        limit = float(np.sort(drones)[may_lose])
-    timeline["open"] = timeline["alarm"] >= (-math.inf if limit is None else limit)
-    return thresholds.model_copy(update={"limit_db": limit}), timeline
+
+def _limit(frames: pd.DataFrame, keep: float) -> float | None:
+    """Keeps that share of drone frames by PSNR alone, with room for a fainter drone."""
+    drones = np.sort(frames["drop_db"][frames["drone"]])
+    if not (judged := np.isfinite(drones).sum()):
+        return None
+    highest = drones[min(int((1 - keep) * len(drones) + 1e-9), judged - 1)]
+    skipped = frames["drop_db"][frames["drop_db"] < highest]
+    return (
+        float(skipped.quantile(1 - MARGIN_COST) + highest) / 2 if len(skipped) else float(highest)
+    )
 
 
 def workload(timeline: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float | None]:

@@ -61,6 +61,7 @@ def _predict_clip(
     detections["score"] = np.concatenate([d.scores for d in found])
     detections[XYWH] = np.concatenate([d.boxes for d in found])
     facts = reader.facts()
+    detections[["width", "height"]] = facts.width, facts.height
     costs = gflop_per_frame(model.card.model, len(model.card.classes), (facts.width, facts.height))
     return detections, timeline.assign(**costs)
 

@@ -15,7 +15,7 @@ from dronesift.models.inputs import detector_input, resized, window_indices
 from dronesift.models.model import Model
 from dronesift.models.predictor import LOSS_WEIGHTS, Predictor, prediction_errors, psnr
 from dronesift.motion.flow import grey, quantised_flow
-from dronesift.motion.gate import PsnrGate
+from dronesift.motion.gate import PsnrDrop, opens
 from dronesift.video.frame import Frame
 
 
@@ -55,7 +55,8 @@ class Stream:
         self.delay = model.card.model.window // 2
         thresholds = model.card.thresholds
         self._min_score = thresholds.score if thresholds else self.settings.min_score
-        self._gate = PsnrGate(thresholds.gate) if thresholds and thresholds.gate else None
+        self._gate = thresholds.gate if thresholds else None
+        self._drop = PsnrDrop(self._gate.history_s, self._gate.hold_s) if self._gate else None
         self._held: deque[_Held] = deque(maxlen=model.card.model.window)
         self._waiting = 0  # how many of the newest held frames have no result yet
         self._past: deque[Array] = deque()  # the predictor's input
@@ -71,8 +72,9 @@ class Stream:
         held = _Held(frame, search=self.only is None or frame.index in self.only)
         if self.model.predictor:
             held.gate_scores = self._score(self.model.predictor, frame)
-        if self._gate:
-            held.search &= self._gate.opens(frame.time_s, held.gate_scores)
+        if self._gate and self._drop:
+            drop_db = self._drop.update(frame.time_s, held.gate_scores["psnr"])
+            held.search &= opens(self._gate, drop_db, held.gate_scores)
         self._held.append(held)
         self._waiting += 1
         if self._waiting > self.delay:

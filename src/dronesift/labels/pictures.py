@@ -11,7 +11,7 @@ from dronesift.labels.model import Box, ClipLabels
 # Folder and file names that exports use for every clip alike, so they name none.
 GENERIC = re.compile(
     r"(data|images?|img1?|jpegimages|frames?|videos?|labels?|annotations?|annos|gt|default"
-    r"|train|val|valid|validation|test|obj_\w+_data|instances_\w+)",
+    r"|train|val|valid|validation|test|obj_\w+_data|ir_label|instances_\w+)",
     re.IGNORECASE,
 )
 NUMBERED = re.compile(r"(.*?)[-_ .#]*(?:frame|img|image)?[-_ ]*(\d{1,18})", re.IGNORECASE)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,33 @@ COLUMN_TYPES = (
     {"frame": int, "label": "str"} | dict.fromkeys(XYWH, float) | {"ignore": bool, "track": int}
 )
 MAX_OUTSIDE_SHARE = 0.1  # a tracker may leave a few boxes off the picture; more means another size
+
+
+def place_all(
+    clip: str,
+    parts: list[ClipLabels],
+    facts: ClipFacts | None,
+    settings: LabelSettings,
+    size: tuple[int, int] | None = None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """One table from all of a clip's labels, and what their owner should be told."""
+    tables = [place(part, facts, settings, size) for part in parts or [ClipLabels(Path(clip))]]
+    owners: dict[int, Path] = {}
+    for part, table in zip(parts, tables, strict=False):
+        if twice := owners.keys() & set(table["frame"]):
+            raise DronesiftError(
+                f"{owners[min(twice)]} and {part.source} both label frame {min(twice)} of {clip}. "
+                "Keep one."
+            )
+        owners |= dict.fromkeys(table["frame"], part.source)
+    notes = [f"{part.source}: {note}" for part in parts for note in part.notes]
+    if parts and facts and (facts.damage or facts.usable_frames < facts.frames):
+        cause = "damage" if facts.damage else "a change of picture size"
+        notes.append(
+            f"{clip}: labels from frame {facts.usable_frames} on are not used, because of {cause} "
+            "there"
+        )
+    return pd.concat(tables).sort_values("frame", kind="stable", ignore_index=True), notes
 
 
 def place(
@@ -33,8 +61,8 @@ def place(
         size = facts.width, facts.height
         if labels.size and labels.size != size:
             raise DronesiftError(
-                f"{labels.source}: made for {labels.size[0]}x{labels.size[1]} pictures, but the video is "
-                f"{size[0]}x{size[1]}. Use the video that was labelled."
+                f"{labels.source}: made for {labels.size[0]}x{labels.size[1]} pictures, but the "
+                f"video is {size[0]}x{size[1]}. Use the video that was labelled."
             )
         labels = _by_time(_by_image_name(labels, facts), facts)
     boxes = _in_pixels(labels, size or labels.size)
@@ -43,8 +71,9 @@ def place(
     end = max(frames, default=-1) + 1
     if facts and end > facts.frames and not facts.damage:
         raise DronesiftError(
-            f"{labels.source}: labels {end} frames (0 to {end - 1}), but the video has {facts.frames}. Use the "
-            "video that was labelled, and check that the labels count frames as their format does."
+            f"{labels.source}: labels {end} frames (0 to {end - 1}), but the video has "
+            f"{facts.frames}. Use the video that was labelled, and check that the labels count "
+            "frames as their format does."
         )
     if labels.all_checked:
         frames = set(range(facts.frames if facts else end))
@@ -77,8 +106,8 @@ def _check_values(labels: ClipLabels) -> None:
             and box.label.strip()
         ):
             raise DronesiftError(
-                f"{labels.source}, frame {box.frame}: {box.label!r} at {box[2:6]} is not a box. It needs a class, "
-                "and a width and height that are not negative."
+                f"{labels.source}, frame {box.frame}: {box.label!r} at {box[2:6]} is not a box. It "
+                "needs a class, and a width and height that are not negative."
             )
 
 
@@ -87,7 +116,8 @@ def _in_pixels(labels: ClipLabels, size: tuple[int, int] | None) -> pd.DataFrame
     if not size:
         if labels.relative and len(boxes):
             raise DronesiftError(
-                f"{labels.source}: this format does not state the picture's size. Give --video or --size."
+                f"{labels.source}: this format does not state the picture's size. Give --video or "
+                "--size."
             )
         return boxes
     stated = boxes[XYWH].to_numpy() * (np.tile(size, 2) if labels.relative else 1)
@@ -96,8 +126,8 @@ def _in_pixels(labels: ClipLabels, size: tuple[int, int] | None) -> pd.DataFrame
     if outside.sum() > max(MAX_OUTSIDE_SHARE * len(boxes), 1):
         right, bottom = (stated[:, :2] + stated[:, 2:]).max(axis=0)
         raise DronesiftError(
-            f"{labels.source}: its boxes need a picture of {right:.0f}x{bottom:.0f}, but the video is "
-            f"{size[0]}x{size[1]}. Use the video that was labelled."
+            f"{labels.source}: its boxes need a picture of {right:.0f}x{bottom:.0f}, but the video "
+            f"is {size[0]}x{size[1]}. Use the video that was labelled."
         )
     return boxes[areas(boxes[XYWH].to_numpy()) > 0]
 
@@ -125,8 +155,9 @@ def _by_time(labels: ClipLabels, facts: ClipFacts) -> ClipLabels:
     duration = facts.times[-1] + 1 / (facts.fps or labels.rate)
     if count > duration * labels.rate + 2 and not facts.damage:
         raise DronesiftError(
-            f"{labels.source}: labels {count / labels.rate:.2f} s ({count} frames at {labels.rate:.4g} fps), but the "
-            f"video lasts {duration:.2f} s ({facts.frames} frames). Use the video that was labelled."
+            f"{labels.source}: labels {count / labels.rate:.2f} s ({count} frames at "
+            f"{labels.rate:.4g} fps), but the video lasts {duration:.2f} s ({facts.frames} "
+            "frames). Use the video that was labelled."
         )
     at: dict[int, dict[int, Box]] = defaultdict(dict)
     for box in labels.boxes:

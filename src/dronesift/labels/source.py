@@ -3,12 +3,12 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from xml.etree import ElementTree
 
 from dronesift.common.errors import DronesiftError
@@ -91,18 +91,16 @@ class Tree(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.files: dict[Path, LabelFile] = {}
+        self._files: dict[Path, LabelFile] = {}
         self._near: dict[tuple[Path, tuple[str, ...]], LabelFile | None] = {}
 
-    def add(self, paths: Iterable[Path]) -> Self:
-        for path in paths:
-            if path.suffix.lower() == ".zip":
-                self._add_zip(path)
-            else:
-                self.files[path] = _on_disk(path)
-        return self
+    def add(self, path: Path) -> list[LabelFile]:
+        """Returns the file, or the members of a zip."""
+        files = list(self._members(path)) if path.suffix.lower() == ".zip" else [_on_disk(path)]
+        self._files |= {file.path: file for file in files}
+        return files
 
-    def _add_zip(self, path: Path) -> None:
+    def _members(self, path: Path) -> Iterator[LabelFile]:
         try:
             archive = self.enter_context(zipfile.ZipFile(path))
         except zipfile.BadZipFile as error:
@@ -116,9 +114,8 @@ class Tree(ExitStack):
             if not member.is_dir() and not any(
                 part.startswith((".", "__MACOSX")) for part in parts
             ):
-                inside = path.joinpath(*parts)
-                self.files[inside] = LabelFile(
-                    inside, member.file_size, partial(archive.open, member)
+                yield LabelFile(
+                    path.joinpath(*parts), member.file_size, partial(archive.open, member)
                 )
 
     def near(self, path: Path, *names: str, levels: int = NEAR_LEVELS) -> LabelFile | None:
@@ -132,7 +129,7 @@ class Tree(ExitStack):
         return None
 
     def _get(self, path: Path) -> LabelFile | None:
-        return self.files.get(path) or (_on_disk(path) if path.is_file() else None)
+        return self._files.get(path) or (_on_disk(path) if path.is_file() else None)
 
 
 def _on_disk(path: Path) -> LabelFile:

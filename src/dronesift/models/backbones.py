@@ -110,8 +110,7 @@ class YoloV5(Backbone):
         return Focus(self.stem_channels)
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        outputs: list[Tensor] = self.neck(_last_three(self.stages, x))
-        return outputs
+        return self.neck(_last_three(self.stages, x))
 
 
 class YoloV4(Backbone):

@@ -83,8 +83,7 @@ class CrossStage(nn.Module):
         self.join = ConvBlock(2 * hidden, outputs, activation=activation)
 
     def forward(self, x: Tensor) -> Tensor:
-        joined: Tensor = self.join(torch.cat([self.through(x), self.around(x)], 1))
-        return joined
+        return self.join(torch.cat([self.through(x), self.around(x)], 1))
 
 
 class PyramidPool(nn.Module):

@@ -24,8 +24,7 @@ class Detector(nn.Module):
         right, bottom = -window.shape[-1] % STRIDE, -window.shape[-2] % STRIDE
         if right or bottom:
             window = functional.pad(window, (0, right, 0, bottom))
-        candidates: Candidates = self.head(self.backbone(self.stem(window)))
-        return candidates
+        return self.head(self.backbone(self.stem(window)))
 
 
 def build_detector(settings: ModelSettings, classes: int) -> Detector:

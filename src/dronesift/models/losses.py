@@ -54,7 +54,7 @@ def detection_loss(
 
 
 def _assign(boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:
-    """Pairs of (box, candidate): the cells around a box's centre, with anchors of about its shape."""
+    """Pairs of box and candidate: cells round a box's centre, with anchors of about its shape."""
     centre, size = (
         (boxes[:, None, :2] + boxes[:, None, 2:]) / 2,
         boxes[:, None, 2:] - boxes[:, None, :2],

@@ -19,7 +19,7 @@ class Model(nn.Module):
         self.card = card
         self.detector = build_detector(card.model, len(card.classes))
         self.predictor = Predictor(card.model.predictor) if card.model.predictor else None
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @property
     def device(self) -> torch.device:

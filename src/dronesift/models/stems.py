@@ -21,8 +21,7 @@ class FrameStem(nn.Module):
         self.frame = first_layer
 
     def forward(self, window: Tensor) -> Tensor:
-        features: Tensor = self.frame(normalise(window[:, 0]))
-        return features
+        return self.frame(normalise(window[:, 0]))
 
 
 class WindowStem(nn.Module):
@@ -44,14 +43,13 @@ class WindowStem(nn.Module):
         features = _each(self.frame, window[:, : self.frames])
         if self.flow:
             features += _each(self.flow, window[:, self.frames :])
-        reduced: Tensor = self.reduce(torch.cat(features, 1))
-        return reduced
+        return self.reduce(torch.cat(features, 1))
 
     @torch.no_grad()
     def _start_as_differences(self, channels: int) -> None:
         """Start half the outputs as the middle frame, and half as its change against the others.
 
-        Random weights blur the window into one smear, which a short training never undoes.
+        Random weights would start from all the frames smeared together.
         """
         weight = self.reduce.get_parameter("0.weight").view(channels, -1, channels)
         frames, half = weight[:, : self.frames], channels // 2

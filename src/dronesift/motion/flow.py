@@ -15,8 +15,7 @@ FULL_SCALE_PX = 4
 
 def grey(rgb: Array) -> Array:
     """BT.601 luma of uint8 planes (3, h, w), in integers so that every machine agrees."""
-    luma: Array = _luma(np.ascontiguousarray(rgb))
-    return luma
+    return _luma(np.ascontiguousarray(rgb))
 
 
 def lucas_kanade(before: Array, after: Array, settings: FlowSettings) -> Array:
@@ -34,8 +33,7 @@ def lucas_kanade(before: Array, after: Array, settings: FlowSettings) -> Array:
 
 def quantised_flow(before: Array, after: Array, settings: FlowSettings) -> Array:
     """The flow as shards hold it and as models see it, in training and streaming alike."""
-    steps: Array = _quantise(lucas_kanade(before, after, settings))
-    return steps
+    return _quantise(lucas_kanade(before, after, settings))
 
 
 def flow_to_hsv(flow: Array) -> Array:
@@ -72,7 +70,7 @@ def _look_up(flow: Array, table: Array) -> Array:
 @_kernel
 def _luma(rgb: Array) -> Array:
     luma = np.empty(rgb.shape[1:], np.uint8)
-    for y in range(luma.shape[0]):
+    for y in range(len(luma)):
         red, green, blue, out = rgb[0, y], rgb[1, y], rgb[2, y], luma[y]
         for x in range(len(out)):
             out[x] = (77 * red[x] + 150 * green[x] + 29 * blue[x] + 128) >> 8

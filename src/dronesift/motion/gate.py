@@ -14,37 +14,35 @@ NORMAL_QUANTILE = 0.75
 WARM_UP_FRAMES = 5
 
 
-class PsnrGate:
+class PsnrDrop:
     """Uses past frames only, so it needs no second pass and finds nothing in a calm clip."""
 
-    def __init__(self, thresholds: GateThresholds) -> None:
-        self.thresholds = thresholds
+    def __init__(self, history_s: float, hold_s: float) -> None:
+        self.history_s, self.hold_s = history_s, hold_s
         self._history: deque[tuple[float, float]] = deque()  # time, PSNR
         self._held: deque[tuple[float, float]] = deque()  # time, drop
 
-    def alarm(self, time_s: float, scores: Mapping[str, float]) -> float:
+    def update(self, time_s: float, psnr: float) -> float:
         """The largest drop below normal, in dB, within the hold time. Call once a frame, in order.
 
-        `scores` has `psnr` and the three losses, NaN where no prediction could be made. A frame that
-        cannot be judged, or whose prediction fails a loss limit, is infinitely suspect.
+        A frame that cannot be judged, with no prediction (NaN) or no past, is infinitely suspect.
         """
-        limits, psnr = self.thresholds, scores["psnr"]
-        _forget(self._history, time_s - limits.history_s)
-        _forget(self._held, time_s - limits.hold_s)
-        trusted = all(scores[name] <= limit for name, limit in limits.loss_limits.items())
-        if len(self._history) < WARM_UP_FRAMES or math.isnan(psnr):
-            alarm = math.inf
-        else:
-            normal = float(np.quantile([past for _, past in self._history], NORMAL_QUANTILE))
-            self._held.append((time_s, normal - psnr))
-            alarm = max(drop for _, drop in self._held) if trusted else math.inf
-        if not math.isnan(psnr):
-            self._history.append((time_s, psnr))
-        return alarm
+        if math.isnan(psnr):
+            return math.inf
+        _forget(self._history, time_s - self.history_s)
+        _forget(self._held, time_s - self.hold_s)
+        past = [value for _, value in self._history]
+        self._history.append((time_s, psnr))
+        if len(past) < WARM_UP_FRAMES:
+            return math.inf
+        self._held.append((time_s, float(np.quantile(past, NORMAL_QUANTILE)) - psnr))
+        return max(drop for _, drop in self._held)
 
-    def opens(self, time_s: float, scores: Mapping[str, float]) -> bool:
-        alarm = self.alarm(time_s, scores)
-        return self.thresholds.limit_db is None or alarm >= self.thresholds.limit_db
+
+def opens(thresholds: GateThresholds, drop_db: float, losses: Mapping[str, float]) -> bool:
+    """A prediction that fails a loss limit cannot vouch for its frame, whatever the PSNR."""
+    trusted = all(losses[name] <= limit for name, limit in thresholds.loss_limits.items())
+    return not trusted or thresholds.limit_db is None or drop_db >= thresholds.limit_db
 
 
 def _forget(samples: deque[tuple[float, float]], before: float) -> None:

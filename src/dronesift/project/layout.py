@@ -13,26 +13,27 @@ from ruamel.yaml import YAML
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import PACKAGE, write_text
 from dronesift.dataset.discovery import find_clips
+from dronesift.project.params import OUTPUTS, SAMPLE, overlaps_outputs
 from dronesift.project.stage import PIN, installed_pin
 
 PRESETS = Path(__file__).parent / "presets"
-GITIGNORE = "/.venv/\n/.checkpoints/\n/dvc_plots/\n__pycache__/\n*.partial\n"
-# What DVC deletes or rewrites as the stages run.
-OUTPUTS = (
-    "data/sample", "data/frames", "data/flow", "data/weights", "data/predictions", "data/timelines",
-    "data/evaluation", "models", "metrics", "plots",
-)  # fmt: skip
+GITIGNORE = (
+    "/.venv/\n/.checkpoints/\n/dvc_plots/\n/dronesift-contact-sheet.jpg\n__pycache__/\n*.partial\n"
+)
 
 
 def init_project(folder: Path, data: Path | None, preset: str) -> None:
     """Never overwrites a file, and never copies or changes the footage."""
     files = pipeline_files() | {
-        "params.yaml": _params(preset, _data_path(folder, data) if data else None),
+        "params.yaml": preset_params(preset, _data_path(folder, data) if data else None),
         ".dvcignore": (_template() / ".dvcignore").read_text(),
     }
-    if taken := [name for name in [*files, "splits.csv", *OUTPUTS] if (folder / name).exists()]:
+    if taken := [
+        name for name in [*files, "splits.csv", SAMPLE, *OUTPUTS] if (folder / name).exists()
+    ]:
         raise DronesiftError(
-            f"{folder / taken[0]}: already there. Choose an empty folder, or run `dronesift upgrade` in a project."
+            f"{folder / taken[0]}: already there. Choose an empty folder, or run `dronesift "
+            "upgrade` in a project."
         )
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():
@@ -60,7 +61,8 @@ def upgrade_project(folder: Path) -> list[str]:
     at_risk = [name for name in changed if name != str(PIN)]
     if at_risk and (unsaved := _run(["git", "status", "--porcelain", "--", *at_risk], folder)):
         raise DronesiftError(
-            f"{folder / unsaved.splitlines()[0][3:]}: has changes that upgrading would overwrite. Commit them first."
+            f"{folder / unsaved.splitlines()[0][3:]}: has changes that upgrading would overwrite. "
+            "Commit them first."
         )
     for name, text in changed.items():
         write_text(folder / name, text)
@@ -96,17 +98,14 @@ def _data_path(folder: Path, data: Path) -> str:
     if data.is_file():
         raise DronesiftError(f"{data}: is a file. Give the folder that holds the videos.")
     find_clips(data)
-    if any(
-        (folder / name).is_relative_to(data) or data.is_relative_to(folder / name)
-        for name in OUTPUTS
-    ):
+    if overlaps_outputs(folder, data):
         raise DronesiftError(
             f"{data}: the pipeline would write there. Keep the footage elsewhere, such as data/raw."
         )
     return (data.relative_to(folder) if data.is_relative_to(folder) else data).as_posix()
 
 
-def _params(preset: str, data: str | None) -> str:
+def preset_params(preset: str, data: str | None) -> str:
     yaml = YAML()
     yaml.width = 4096  # never fold a long path
     yaml.representer.add_representer(

@@ -5,8 +5,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError, model_validator
-from ruamel.yaml import YAML, YAMLError
+from pydantic import (
+    BaseModel,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from dronesift.common.errors import DronesiftError
 from dronesift.common.settings import (
@@ -21,14 +29,32 @@ from dronesift.common.settings import (
 from dronesift.common.tables import decode
 
 MAX_BYTES = 1 << 20
+# What DVC deletes or rewrites as the stages run.
+SAMPLE = "data/sample"
+OUTPUTS = (
+    "data/frames", "data/flow", "data/weights", "data/predictions", "data/timelines",
+    "data/evaluation", "models", "metrics", "plots",
+)  # fmt: skip
 
 Key = Annotated[
     str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$")
 ]  # goes into commands
 
 
+def overlaps_outputs(project: Path, data: Path) -> bool:
+    data, outputs = data.resolve(), [(project / name).resolve() for name in OUTPUTS]
+    return any(output.is_relative_to(data) or data.is_relative_to(output) for output in outputs)
+
+
 class DataSettings(Settings):
     path: Path
+
+    @field_validator("path")
+    @classmethod
+    def _apart_from_outputs(cls, path: Path) -> Path:
+        if overlaps_outputs(Path(), path):
+            raise ValueError("the pipeline writes there; keep footage in a folder like data/raw")
+        return path
 
 
 class Params(Settings):

@@ -1,4 +1,4 @@
-"""Training batches. Each is a function of the seed and the step, so a resumed run repeats exactly."""
+"""Training batches. Each depends on the seed and step alone, so a resumed run repeats."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import av
 import av.logging
@@ -89,7 +90,7 @@ class Decoder:
         is_avi = container.format.name == "avi"
         slot_at = {e.pos + 8: e.timestamp for e in stream.index_entries} if is_avi else {}
         slots: list[int] = []
-        packets = container.demux(stream)
+        packets: Iterator[av.Packet[Any]] = container.demux(stream)
         while True:
             pictures: list[av.VideoFrame] = []
             with _logged_errors() as errors:

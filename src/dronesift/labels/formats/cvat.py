@@ -29,10 +29,9 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
         offsets: Counter[str | None] = Counter()
         for task in tasks or [Element("task")]:
             name = task.findtext("source") or root.findtext("meta/source") or task.findtext("name")
-            items = [
-                item for item in root
-                if item.tag in ("track", "image") and (len(tasks) < 2 or item.get("task_id") == task.findtext("id"))
-            ]  # fmt: skip
+            items = [item for item in root if item.tag in ("track", "image")]
+            if len(tasks) > 1:
+                items = [item for item in items if item.get("task_id") == task.findtext("id")]
             if root.find("image") is not None:
                 for labels in group_pictures(file.path, (_picture(file, image) for image in items)):
                     labels.clip = labels.clip or name

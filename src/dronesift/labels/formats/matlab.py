@@ -1,7 +1,8 @@
 """MATLAB `groundTruth`: a row a frame, a column a class, one-based `x y w h`."""
 
-import io
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -37,12 +38,14 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
 def _ground_truth(file: LabelFile) -> Any:
     from matio import load_from_mat  # brings SciPy and HDF5, which no other format needs
 
-    try:
-        variables = load_from_mat(io.BytesIO(file.content()))
-    except Exception as error:  # a damaged file can fail anywhere in the reader
-        raise DronesiftError(
-            f"{file.path}: not a readable MAT-file ({error}). Export it again."
-        ) from error
+    with TemporaryDirectory() as folder:  # the reader wants a path, and ours may be in a zip
+        (copy := Path(folder, "labels.mat")).write_bytes(file.content())
+        try:
+            variables = load_from_mat(copy)
+        except Exception as error:  # a damaged file can fail anywhere in the reader
+            raise DronesiftError(
+                f"{file.path}: not a readable MAT-file ({error}). Export it again."
+            ) from error
     for value in variables.values():
         if getattr(value, "classname", None) == "groundTruth":
             return value

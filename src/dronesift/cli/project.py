@@ -1,0 +1,40 @@
+"""`dronesift init` and `dronesift upgrade`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the project.")],
+    data: Annotated[
+        Path | None, typer.Option(help="Videos and labels. They are read in place, never changed.")
+    ] = None,
+    preset: Annotated[
+        Literal["sample", "cpu", "paper"] | None,
+        typer.Option(
+            help="Model sizes and schedules.", show_default="cpu with --data, else sample"
+        ),
+    ] = None,
+) -> None:
+    """Lay out a git + DVC project. Without --data it runs on synthetic video."""
+    from dronesift.project.layout import init_project
+
+    init_project(folder, data, preset or ("cpu" if data else "sample"))
+    print(f"Made a project. Next: cd {shlex.quote(str(folder))} && dvc repro")
+
+
+def upgrade(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project.")] = Path(),
+) -> None:
+    """Bring a project's pipeline up to the installed dronesift. Params and data stay."""
+    from dronesift.project.layout import upgrade_project
+
+    changed = upgrade_project(folder)
+    print(
+        f"Updated {', '.join(changed)}. Next: git diff, then dvc repro"
+        if changed
+        else "Up to date."
+    )

@@ -1,0 +1,107 @@
+"""Labels and predictions on their own, away from a dataset: read them, and export them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from dronesift.boxes import XYWH
+from dronesift.common.errors import DronesiftError, warn
+from dronesift.common.files import write_text
+from dronesift.common.settings import LabelSettings
+from dronesift.dataset.discovery import clip_name
+from dronesift.dataset.pairing import label_files, stated_name
+from dronesift.labels.export import WRITERS, Size
+from dronesift.labels.model import NO_TRACK, ClipLabels
+from dronesift.labels.placement import COLUMN_TYPES, place_all
+from dronesift.labels.reader import read_labels, unrecognised
+from dronesift.motion.tracker import with_tracks
+from dronesift.video.reader import read_facts
+
+
+@dataclass(frozen=True)
+class ClipTable:
+    clip: str
+    table: pd.DataFrame
+    size: Size
+
+
+def load_labels(
+    path: Path, settings: LabelSettings, video: Path | None = None, size: Size = None
+) -> list[ClipTable]:
+    """A label file, folder or zip in any format. With a video, only that video's labels."""
+    if not path.exists():
+        raise DronesiftError(
+            f"{path}: no such file or folder. Give a label file, an export's folder or its zip."
+        )
+    found, errors = read_labels(label_files(path), settings, expected={path})
+    if errors or not found:
+        raise errors[0] if errors else unrecognised(path)
+    clips: dict[str, list[ClipLabels]] = {}
+    for labels in found:
+        clips.setdefault(stated_name(labels, path), []).append(labels)
+    facts = None
+    if video:
+        facts, name = read_facts(video), clip_name(Path(video.stem))
+        size = facts.width, facts.height
+        own = [
+            parts
+            for clip, parts in clips.items()
+            if len(clips) == 1 or Path(clip).name.lower() == name.lower()
+        ]
+        if len(own) != 1:
+            raise DronesiftError(
+                f"{path}: labels {len(clips)} clips, and {len(own)} are named {name!r}. Leave "
+                "--video out, or give one clip's labels."
+            )
+        clips = {name: own[0]}
+    tables = []
+    for clip, parts in clips.items():
+        table, notes = place_all(clip, parts, facts, settings, size)
+        for note in notes:
+            warn(note)
+        tables.append(ClipTable(clip, table, size or parts[0].size))
+    return tables
+
+
+def load_predictions(path: Path, min_score: float) -> list[ClipTable]:
+    """Frames where nothing scored enough stay as empty rows."""
+    try:
+        predictions = pd.read_parquet(
+            path, columns=["clip", "frame", "label", "score", *XYWH, "width", "height"]
+        )
+    except pa.ArrowException as error:
+        raise DronesiftError(
+            f"{path}: not a table of predictions. Give one from data/predictions/."
+        ) from error
+    tables = []
+    for clip, rows in predictions.groupby("clip"):
+        table = (
+            rows[["frame"]].drop_duplicates().merge(rows[rows["score"] >= min_score], how="left")
+        )
+        table = (
+            table.assign(ignore=False, track=NO_TRACK)
+            .astype(COLUMN_TYPES)
+            .sort_values("frame", kind="stable")
+        )
+        size = int(rows["width"].iloc[0]), int(rows["height"].iloc[0])
+        tables.append(ClipTable(clip, table[[*COLUMN_TYPES, "score"]], size))
+    return tables
+
+
+def export(clips: list[ClipTable], to: str, out: Path) -> list[Path]:
+    """Writes nothing if any file is already there: it could be somebody's labels."""
+    files: dict[Path, str] = {}
+    for clip in clips:
+        if len(clip.table):
+            name = "/".join(
+                part for part in clip.clip.replace("\\", "/").split("/") if part.strip(".")
+            )
+            written = WRITERS[to](name or "clip", with_tracks(clip.table), clip.size)
+            files |= {out / path: text for path, text in written.items()}
+    if taken := [path for path in files if path.exists()]:
+        raise DronesiftError(f"{taken[0]}: already there. Give --out an empty folder.")
+    for path, text in files.items():
+        write_text(path, text)
+    return list(files)

@@ -1,0 +1,42 @@
+# Real footage on a few cores. Each section here replaces the one in params.yaml.
+predict:
+  every: 15 # score every n-th labelled frame
+  min_score: 0.005
+  nms_iou: 0.3
+
+detectors:
+  single_frame:
+    model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 1}
+    train: {steps: 2400, batch: 16, crop: 96, learning_rate: 0.002, weight_decay: 0.05, decay: cosine}
+    thresholds: {score: null} # null: the best F1 on validation
+
+  multi_frame:
+    model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 9}
+    train: {steps: 2400, batch: 16, crop: 96, learning_rate: 0.002, weight_decay: 0.05, decay: cosine}
+    thresholds: {score: null}
+
+  spatiotemporal:
+    model: {backbone: yolov5, width: 0.25, depth: 0.33, input: flow, window: 9}
+    train: {steps: 2400, batch: 16, crop: 96, learning_rate: 0.002, weight_decay: 0.05, decay: cosine}
+    thresholds: {score: null}
+
+  cudm:
+    model:
+      backbone: yolov4
+      width: 0.125
+      depth: 0.12
+      input: frames
+      window: 1
+      predictor: {channels: 8, past_frames: 4, spacing: 1, size: [160, 128], residual: true, gradient: spatial}
+    train:
+      steps: 2000
+      batch: 16
+      crop: 96
+      learning_rate: 0.002
+      weight_decay: 0.05
+      decay: cosine
+      loss: bce
+      predictor: {steps: 400, batch: 8, crop: 64, learning_rate: 0.002, decay: cosine}
+    thresholds:
+      score: null
+      gate: {limit_db: null, keep_drone_frames: 0.99, loss_quantile: 0.999, history_s: 10, hold_s: 0.5}

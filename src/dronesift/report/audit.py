@@ -1,0 +1,184 @@
+"""Look a dataset over before hours are spent on it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dronesift.boxes import XYWH, Array, areas
+from dronesift.common.errors import DronesiftError, collecting
+from dronesift.common.facts import ClipFacts
+from dronesift.common.parallel import map_clips
+from dronesift.common.settings import FlowSettings, LabelSettings
+from dronesift.dataset.catalogue import read_catalogue
+from dronesift.dataset.discovery import Clip, find_clips
+from dronesift.dataset.labelling import label_clip, orphan_message
+from dronesift.dataset.pairing import Pairing, label_files, pair_labels
+from dronesift.dataset.shards import CHUNK, encode_chunk
+from dronesift.evaluation.detection import SIZES
+from dronesift.motion.alignment import MotionPeaks, find_misalignment
+from dronesift.motion.flow import grey, quantised_flow
+from dronesift.report.drawing import panel
+from dronesift.video.reader import ClipReader, read_facts
+
+MAX_PANELS = 240
+
+
+@dataclass
+class ClipAudit:
+    clip: str
+    status: str = "refused"
+    frames: int = 0
+    width: int | None = None
+    height: int | None = None
+    last_time_s: float | None = None
+    fps: float | None = None
+    damage: list[str] = field(default_factory=list)
+    labelled_frames: int = 0
+    empty_frames: int = 0
+    boxes: int = 0
+    boxes_by_class: dict[str, int] = field(default_factory=dict)
+    boxes_by_size: dict[str, int] = field(default_factory=dict)
+    alignment: str | None = None  # None when the labels fit, or the motion cannot tell
+    shard_bytes: int = 0  # an estimate, for frames and flow
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Audit:
+    clips: list[ClipAudit] = field(default_factory=list)
+    videos_without_labels: list[str] = field(default_factory=list)
+    labels_without_videos: list[str] = field(default_factory=list)
+    duplicates: list[list[str]] = field(default_factory=list)
+    disk_bytes: int = 0  # the shards, and their copy in DVC's cache
+    problems: list[str] = field(default_factory=list)  # all of them, the clips' included
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Job:
+    clip: Clip
+    pairing: Pairing  # this clip's share of it
+    drone_free: bool
+    settings: LabelSettings
+    draw: bool
+
+
+def audit_dataset(path: Path, settings: LabelSettings) -> tuple[Audit, list[Array]]:
+    """Audit a dataset folder or one video. Also returns a contact sheet's panels."""
+    try:
+        clips = find_clips(path)
+    except DronesiftError as error:
+        return Audit(problems=[str(error)]), []
+    names = [clip.name for clip in clips]
+    root = path if path.is_dir() else path.parent
+    near = (
+        [path]
+        if path.is_dir()
+        else [p for p in root.iterdir() if p.name.lower().startswith(path.stem.lower())]
+    )
+    pairing = pair_labels(
+        root, [file for place in near for file in label_files(place)], names, settings
+    )
+    errors, drone_free = list(pairing.errors), set()
+    if path.is_dir():
+        with collecting(errors):
+            drone_free = set(read_catalogue(root, names).query("drone_free")["clip"])
+
+    drawn = set(list(pairing.labels)[:: max(-(-len(pairing.labels) // MAX_PANELS), 1)])
+    jobs = [
+        _Job(c, pairing.of(c.name), c.name in drone_free, settings, c.name in drawn) for c in clips
+    ]
+    results = map_clips(_audit_clip, jobs, "checking")
+
+    audit = Audit([result for result, _, _ in results], problems=list(map(str, errors)))
+    copies = defaultdict(list)
+    for result, content, _ in results:
+        audit.problems += result.problems
+        audit.notes += result.notes
+        audit.disk_bytes += 2 * result.shard_bytes
+        copies[content].append(result.clip)
+    audit.duplicates = [same for content, same in copies.items() if content and len(same) > 1]
+    audit.problems += [
+        f"{' and '.join(same)} are the same video. Keep one." for same in audit.duplicates
+    ]
+    audit.videos_without_labels = [
+        name for name in names if name not in pairing.labels.keys() | drone_free
+    ]
+    if path.is_dir():
+        audit.labels_without_videos = sorted({str(labels.source) for labels in pairing.orphans})
+        audit.notes += map(orphan_message, pairing.orphans)
+    return audit, [picture for _, _, picture in results if picture is not None]
+
+
+def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
+    clip, result = job.clip, ClipAudit(job.clip.name)
+    content = picture = None
+    errors: list[DronesiftError] = []
+    with collecting(errors):
+        facts = read_facts(clip.path)
+        result.status, result.frames, result.damage = facts.status, facts.frames, facts.damage
+        result.width, result.height = facts.width, facts.height
+        result.last_time_s, result.fps = (
+            round(facts.times[-1], 4),
+            facts.fps and round(facts.fps, 3),
+        )
+        if facts.damage:
+            result.problems.append(
+                f"{clip.path}: damaged ({facts.damage[0]}). Only its first {facts.usable_frames} "
+                "frames can be trained on."
+            )
+        content, result.shard_bytes = clip.digest(), _shard_bytes(clip, facts)
+        labels, result.notes = label_clip(
+            clip.name, facts, job.pairing, job.drone_free, job.settings
+        )
+        boxes = labels.dropna(subset="label")
+        sides = np.sqrt(areas(boxes[XYWH].to_numpy()))
+        result.labelled_frames, result.boxes = labels["frame"].nunique(), len(boxes)
+        result.empty_frames = len(labels) - len(boxes)
+        result.boxes_by_class = boxes["label"].value_counts().to_dict()
+        result.boxes_by_size = {
+            name: int(((sides >= low) & (sides < high)).sum())
+            for name, (low, high) in SIZES.items()
+        }
+        if len(boxes):
+            result.alignment, picture = _look_at_boxes(clip, facts, boxes, float(np.median(sides)))
+        if result.alignment:
+            result.problems.append(
+                f"{clip.name}: {result.alignment}. Export the labels again from this very video."
+            )
+    result.problems += map(str, errors)
+    return result, content, picture if job.draw else None
+
+
+def _look_at_boxes(
+    clip: Clip, facts: ClipFacts, boxes: pd.DataFrame, box_px: float
+) -> tuple[str | None, Any]:
+    peaks, shown, picture = MotionPeaks(box_px), boxes["frame"].iloc[len(boxes) // 2], None
+    for frame in islice(ClipReader(clip.path), facts.usable_frames):
+        peaks.push(grey(frame.rgb))
+        if frame.index == shown:
+            picture = panel(
+                frame.rgb, boxes[boxes["frame"] == shown], f"{clip.name}, frame {shown}"
+            )
+    real = boxes[~boxes["ignore"]]
+    found = find_misalignment(
+        peaks.positions(), real["frame"].to_numpy(), real[XYWH].to_numpy(), facts.fps or 1
+    )
+    return str(found) if found else None, picture
+
+
+def _shard_bytes(clip: Clip, facts: ClipFacts) -> int:
+    """From the first chunk, packed as the pipeline would pack it."""
+    frames = [frame.rgb for frame in islice(ClipReader(clip.path), min(CHUNK, facts.usable_frames))]
+    flows = [quantised_flow(grey(a), grey(b), FlowSettings()) for a, b in pairwise(frames)]
+    return sum(
+        len(encode_chunk(chunk)) * facts.usable_frames // len(chunk)
+        for chunk in (frames, flows)
+        if chunk
+    )

@@ -1,0 +1,50 @@
+import os
+
+import pytest
+from helpers import TINY_SAMPLE
+from hypothesis import settings
+
+from dronesift.common.settings import FlowSettings, LabelSettings
+from dronesift.dataset.extraction import extract_flow, extract_frames
+from dronesift.dataset.labelling import label_dataset
+from dronesift.dataset.sample import write_sample
+
+os.environ.update(
+    DVC_NO_ANALYTICS="1",
+    DVC_STUDIO_OFFLINE="1",
+    DVC_TEST="1",  # no update check
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_DEFAULT_REGION="us-east-1",
+    GIT_AUTHOR_NAME="test",
+    GIT_AUTHOR_EMAIL="test@example.invalid",
+    GIT_COMMITTER_NAME="test",
+    GIT_COMMITTER_EMAIL="test@example.invalid",
+    # pytest-xdist already fills the cores.
+    DRONESIFT_WORKERS="1",
+    OMP_NUM_THREADS="1",
+)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    """A dataset folder of small synthetic clips. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("footage")
+    write_sample(folder, TINY_SAMPLE)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def prepared(footage, tmp_path_factory):
+    """The frame shards' folder, the flow shards' folder and the label table of `footage`."""
+    folder = tmp_path_factory.mktemp("prepared")
+    extract_frames(footage, folder / "frames")
+    extract_flow(folder / "frames", folder / "flow", FlowSettings())
+    return (
+        folder / "frames",
+        folder / "flow",
+        label_dataset(footage, folder / "frames", LabelSettings()),
+    )

@@ -1,0 +1,61 @@
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from dronesift.cli.main import app
+from dronesift.common.facts import ClipFacts
+from dronesift.common.settings import SampleSettings
+from dronesift.video.writer import write_video
+
+CHECKOUT = Path(__file__).parents[1]
+FORMATS = CHECKOUT / "tests/data/formats"
+VIDEOS = CHECKOUT / "tests/data/videos"
+SHARED = CHECKOUT.parent / "shared"
+TINY_SAMPLE = SampleSettings(clips=5, frames=48, size=(96, 64))
+
+
+def shared(path):
+    """Public data that the repository may not hold."""
+    if not (SHARED / path).exists():
+        pytest.skip(f"needs ../shared/{path}, which is not part of the repository")
+    return SHARED / path
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def printed_labels(*arguments):
+    return pd.read_csv(io.StringIO(cli("labels", *arguments).stdout))
+
+
+def facts(frames=12, size=(640, 512), fps=30, **changes):
+    fields = {
+        "times": [n / fps for n in range(frames)],
+        "usable_frames": frames,
+        "damage": [],
+        "image_names": [],
+    }
+    return ClipFacts(*size, **fields | changes)
+
+
+def plain_video(path, frames=12, size=(640, 512), shade=128):
+    write_video(path, [np.full((size[1], size[0], 3), shade, np.uint8)] * frames)
+    return path
+
+
+def label_table(rows):
+    """Rows are clip, frame, label, x, y, w, h, perhaps ignore; or clip, frame if it is empty."""
+    columns = ["clip", "frame", "label", "x", "y", "w", "h", "ignore"]
+    blank = (None, None, None, np.nan, np.nan, np.nan, np.nan, False)
+    return pd.DataFrame([(*row, *blank[len(row) :]) for row in rows], columns=columns).astype(
+        {"label": "str", "ignore": bool}
+    )
+
+
+def detection_table(rows):
+    return pd.DataFrame(rows, columns=["clip", "frame", "label", "x", "y", "w", "h", "score"])

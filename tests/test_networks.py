@@ -1,0 +1,111 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from dronesift.common.errors import DronesiftError
+from dronesift.common.settings import ModelSettings, PredictorSettings
+from dronesift.inference.predict import gflop_per_frame
+from dronesift.models.blocks import Focus, PyramidPool
+from dronesift.models.card import ModelCard, read_model_file, write_model_file
+from dronesift.models.detector import build_detector
+from dronesift.models.losses import IGNORED, detection_loss, varifocal
+from dronesift.models.model import Model
+
+SMALL = ModelSettings(width=0.125)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "width", "depth", "classes", "parameters", "gflop"),
+    [
+        ("yolov5", 0.5, 0.33, 80, 7_276_605, 17.1),
+        ("yolov5", 0.75, 0.67, 80, pytest.approx(21.4e6, abs=5e4), 51.3),
+        ("yolov5", 1.0, 1.0, 80, pytest.approx(47.0e6, abs=1e5), 115.4),
+        ("yolov5", 1.25, 1.33, 80, pytest.approx(87.7e6, abs=1e5), 218.8),
+        ("yolov4", 1.0, 1.0, 80, 64_363_101, 142.3),
+        ("yolov4", 1.0, 1.0, 4, 63_953_841, 141.0),
+    ],
+)
+def test_full_size_networks_match_the_published_ones(
+    backbone, width, depth, classes, parameters, gflop
+):
+    settings = ModelSettings(backbone=backbone, width=width, depth=depth)
+    with torch.device("meta"):
+        assert sum(p.numel() for p in build_detector(settings, classes).parameters()) == parameters
+    assert gflop_per_frame(settings, classes, (640, 640))["detector_gflop"] == pytest.approx(
+        gflop, rel=0.02
+    )
+
+
+def test_the_papers_gate_costs_more_than_its_detector():
+    settings = ModelSettings(
+        backbone="yolov4", width=1, depth=1, resize=(480, 480), predictor=PredictorSettings()
+    )
+    assert gflop_per_frame(settings, 4, (1920, 1080)) == pytest.approx(
+        {"gate_gflop": 176, "detector_gflop": 79}, rel=0.06
+    )
+
+
+def test_focus_is_slicing_then_a_3x3_convolution():
+    conv, picture = Focus(4)[0], torch.randn(1, 3, 16, 20)
+    sliced = functional.conv2d(
+        functional.pixel_unshuffle(picture, 2),
+        functional.pixel_unshuffle(conv.weight, 2),
+        padding=1,
+    )
+    torch.testing.assert_close(conv(picture), sliced)
+
+
+def test_pyramid_pooling_has_the_published_kernels():
+    x = torch.randn(1, 2, 20, 20)
+    assert torch.equal(
+        PyramidPool()(x),
+        torch.cat([functional.max_pool2d(x, k, 1, k // 2) for k in (1, 5, 9, 13)], 1),
+    )
+
+
+def test_varifocal_by_hand():
+    loss = varifocal(torch.zeros(2), torch.tensor([0.0, 0.8]))
+    assert loss.tolist() == pytest.approx([0.75 * 0.25 * 0.693147, 0.8 * 0.693147])
+
+
+def objectness_gradient(targets):
+    candidates = build_detector(SMALL, 2)(
+        torch.randint(0, 255, (2, 1, 3, 64, 64), dtype=torch.uint8)
+    )
+    candidates.objectness.retain_grad()
+    losses = detection_loss(candidates, torch.tensor(targets).reshape(-1, 6), "varifocal")
+    sum(losses.values()).backward()
+    return candidates.objectness.grad, candidates.priors
+
+
+def test_empty_sky_pushes_every_score_down():
+    assert (objectness_gradient([])[0] > 0).all()
+
+
+def test_an_ignored_region_teaches_nothing():
+    gradient, priors = objectness_gradient([[1, IGNORED, 0.0, 0, 30, 64]])
+    assert not gradient[1, priors[:, 0] < 30].any()
+    assert gradient[0].all() and gradient[1, priors[:, 0] > 40].all()
+
+
+def test_a_target_of_two_pixels_still_gets_an_anchor():
+    assert (objectness_gradient([[0, 0, 10.0, 10, 12, 12]])[0][0] < 0).any()
+
+
+def test_a_saved_model_gives_the_same_answers(tmp_path):
+    model = Model(ModelCard(classes=["drone"], model=SMALL)).eval()
+    model.save(tmp_path / "m.safetensors")
+    window = torch.randint(0, 255, (1, 1, 3, 50, 70), dtype=torch.uint8)
+    assert torch.equal(
+        Model.load(tmp_path / "m.safetensors").cpu().detector(window).boxes,
+        model.detector(window).boxes,
+    )
+
+
+def test_a_pickle_or_a_newer_model_is_refused(tmp_path):
+    torch.save({"weights": torch.zeros(1)}, path := tmp_path / "m.safetensors")
+    with pytest.raises(DronesiftError, match="not a dronesift model"):
+        Model.load(path)
+    write_model_file(path, ModelCard(format_version=99, classes=["drone"], model=SMALL), {})
+    with pytest.raises(DronesiftError, match="newer dronesift"):
+        read_model_file(path)

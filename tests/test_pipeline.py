@@ -1,0 +1,168 @@
+import ast
+import json
+import shutil
+import site
+import sys
+from pathlib import Path
+
+import grimp
+import pandas as pd
+import pytest
+from helpers import CHECKOUT
+from projects import digests, set_params, shell, shrink, stages_run, tiny_project
+from ruamel.yaml import YAML
+
+from dronesift.common.errors import DronesiftError
+from dronesift.project.layout import init_project, upgrade_project
+
+STAGES = YAML(typ="safe").load(CHECKOUT / "dvc.yaml")["stages"]
+
+
+def copy_of_checkout(folder):
+    folder.mkdir()
+    for name in ("src", "stages"):
+        shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
+    for name in (
+        "dvc.yaml",
+        "params.yaml",
+        "pyproject.toml",
+        "README.md",
+        ".dvcignore",
+        ".gitignore",
+    ):
+        shutil.copy(CHECKOUT / name, folder)
+    return folder
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
+    graph = grimp.build_graph("dronesift", cache_dir=None)
+    script = ast.parse((CHECKOUT / f"stages/{stage}.py").read_text())
+    named = {
+        name
+        for node in ast.walk(script)
+        if isinstance(node, ast.ImportFrom)
+        for name in (node.module, *(f"{node.module}.{a.name}" for a in node.names))
+    }
+    direct = named & graph.modules
+    used = direct.union(*map(graph.find_upstream_modules, direct))
+    files = {
+        Path("src", *module.split(".")).with_suffix(".py")
+        for module in used
+        if not graph.find_children(module)
+    }
+    deps = STAGES[stage].get("do", STAGES[stage])["deps"]
+    assert files and f"stages/{stage}.py" in deps
+    assert [str(file) for file in files if not any(file.is_relative_to(dep) for dep in deps)] == []
+
+
+def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
+    checkout = copy_of_checkout(tmp_path / "checkout")
+    shrink(checkout, "spatiotemporal", "cudm")
+    set_params(checkout, {"sample.synthetic": {"clips": 4, "frames": 40, "size": [96, 64]}})
+    shell("git init -q; dvc init -q; dvc repro; git add .; git commit -qm first", checkout)
+    assert json.loads(shell("dvc status --json", checkout)) == {}
+    metrics = json.loads((checkout / "metrics/cudm.json").read_text())
+    assert {"ap", "map_loose", "workload_reduction", "net_compute_saved"} <= metrics[
+        "val"
+    ].keys() & metrics["test"].keys()
+    columns = pd.read_parquet(checkout / "data/predictions/cudm.parquet").columns
+    assert list(columns[:9]) == ["clip", "frame", "time_s", "label", "score", "x", "y", "w", "h"]
+    plots = json.loads(shell("dvc plots show --json", checkout))
+    assert "errors" not in plots
+    assert {
+        "plots/pr/cudm.csv",
+        "plots/training/cudm.csv",
+        "plots/psnr.csv",
+        "plots/pictures/optical flow.png",
+    } <= plots["data"].keys()
+
+    set_params(
+        checkout,
+        {
+            "detectors.cudm.thresholds.gate": {"limit_db": -100, "loss_quantile": 1},
+            "detectors.spatiotemporal.train.steps": 5,
+        },
+    )
+    retrained = {f"{stage}@spatiotemporal" for stage in ("train", "predict", "evaluate")}
+    assert stages_run(shell("dvc repro", checkout)) == retrained | {"evaluate@cudm", "report"}
+    assert "test.workload_reduction" in shell("dvc metrics diff", checkout)
+
+    with (checkout / "src/dronesift/evaluation/matching.py").open("a") as file:
+        file.write("# edited\n")
+    assert json.loads(shell("dvc status --json", checkout)).keys() == {
+        "evaluate@cudm",
+        "evaluate@spatiotemporal",
+    }
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_package_makes_a_working_project_in_a_path_with_spaces(
+    source, footage, tmp_path
+):
+    checkout = copy_of_checkout(tmp_path / "checkout")
+    shell("git init -q; git add .; git commit -qm first", checkout)
+    # The new environment borrows the dependencies, which are gigabytes, but not this checkout.
+    shell(f'"{sys.executable}" -m venv --without-pip "an env"', tmp_path)
+    (packages,) = (tmp_path / "an env").glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    wanted = f"git+{checkout.as_uri()}"
+    if source == "wheel":
+        shell("python -m hatchling build -t wheel", checkout)
+        wanted = "checkout/dist/*.whl"
+    shutil.copytree(footage, tmp_path / "my footage")
+    activate = '. "an env/bin/activate"'
+    install = "python -m pip install --no-index --no-deps --no-build-isolation --ignore-installed"
+    shell(f"{activate}; {install} {wanted}; rm -rf checkout", tmp_path)
+    shell(f'{activate}; dronesift init "my site" --data "my footage"', tmp_path)
+    assert (packages / "dronesift/project/template/dvc.yaml").exists()
+    shrink(tmp_path / "my site", "cudm")
+    shell(f'{activate}; cd "my site"; dvc repro', tmp_path)
+    assert (tmp_path / "my site/metrics/summary.md").exists()
+
+
+def test_a_slip_in_the_last_params_stops_the_first_stage(footage, tmp_path):
+    project = tiny_project(tmp_path, footage, "cudm")
+    set_params(project, {"detectors.cudm.train.predictor.learning_rat": 1})
+    output = shell("dvc repro", project, succeeds=False)
+    assert stages_run(output) == {"frames"}
+    assert "predictor.learning_rat: unknown key. Did you mean 'learning_rate'?" in output
+    assert "Traceback" not in output
+
+
+def test_a_project_pinned_to_other_code_refuses_until_upgraded(footage, tmp_path):
+    project = tiny_project(tmp_path, footage, "cudm")
+    fresh = digests(project, "*", "stages/*")
+    (project / "dronesift.lock").write_text("dronesift 0.0.1 code 0\n")
+    (project / "stages/flow.py").write_text("# ours\n")
+    assert "dronesift upgrade" in shell("python stages/frames.py", project, succeeds=False)
+    with pytest.raises(DronesiftError, match=r"flow\.py: has changes"):
+        upgrade_project(project)
+    shell("git add .; git commit -qm first", project)
+    assert upgrade_project(project) == ["stages/flow.py", "dronesift.lock"]
+    assert digests(project, "*", "stages/*") == fresh
+
+
+@pytest.mark.parametrize("footage_in", ["data/frames", "data", "."])
+def test_init_keeps_footage_out_of_what_the_pipeline_deletes(footage_in, footage, tmp_path):
+    shutil.copytree(footage, tmp_path / footage_in, dirs_exist_ok=True)
+    with pytest.raises(DronesiftError, match="would write there"):
+        init_project(tmp_path, tmp_path / footage_in, "cpu")
+    assert not (tmp_path / "dvc.yaml").exists()
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    with pytest.raises(DronesiftError, match="already there"):
+        init_project(tmp_path, None, "sample")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_help_check_and_evaluation_start_without_torch(footage, tmp_path):
+    script = (
+        "import sys, runpy; from dronesift.cli.main import app; "
+        f"runpy.run_path('{CHECKOUT}/stages/evaluate.py'); app(['--help'], standalone_mode=False); "
+        f"app(['check', '{footage}/clip_000.mp4'], standalone_mode=False); print('torch' in "
+        "sys.modules)"
+    )
+    assert shell(f'python -c "{script}"', tmp_path).splitlines()[-1] == "False"

@@ -1,0 +1,161 @@
+import numpy as np
+import pytest
+import torch
+from torchvision.ops import box_iou
+
+from dronesift.common.errors import DronesiftError
+from dronesift.common.settings import (
+    FlowSettings,
+    ModelSettings,
+    PredictorSettings,
+    Schedule,
+    TrainSettings,
+)
+from dronesift.models.detector import build_detector, select
+from dronesift.models.losses import detection_loss
+from dronesift.models.predictor import Predictor, prediction_errors
+from dronesift.motion.flow import grey, quantised_flow
+from dronesift.training.augment import mirror, reverse_time
+from dronesift.training.checkpoints import Checkpoint, checkpoints
+from dronesift.training.footage import Footage
+from dronesift.training.loop import fit
+from dronesift.training.sampling import DetectorBatches, PredictorBatches
+from dronesift.training.train import train_model
+
+MODELS = {
+    "single_frame": ModelSettings(width=0.125),
+    "multi_frame": ModelSettings(width=0.125, window=9),
+    "spatiotemporal": ModelSettings(width=0.125, window=9, input="flow"),
+    "cudm": ModelSettings(backbone="yolov4", width=0.125, depth=0.1),
+}
+PREDICTOR = PredictorSettings(channels=4, size=(96, 64))
+
+
+@pytest.fixture(scope="module")
+def training(prepared):
+    frames, flow, labels = prepared
+    return Footage(labels, frames, flow)
+
+
+def stuck(batches):
+    """The same few crops at every step."""
+    drawn = batches[0]
+    batches.__class__ = type("Stuck", (type(batches),), {"__getitem__": lambda self, step: drawn})
+    return batches
+
+
+@pytest.mark.parametrize("key", MODELS)
+def test_each_detector_can_overfit_a_few_crops(key, training, tmp_path):
+    torch.manual_seed(0)
+    loss = "bce" if key == "cudm" else "varifocal"
+    train = TrainSettings(
+        steps=150, batch=4, crop=64, learning_rate=0.005, decay="cosine", background_share=0
+    )
+    batches, detector = (
+        stuck(DetectorBatches(training, MODELS[key], train)),
+        build_detector(MODELS[key], 2),
+    )
+    fit(
+        detector,
+        lambda b: detection_loss(detector(b.pictures), b.targets, loss),
+        batches,
+        Checkpoint(tmp_path / "c"),
+        key,
+    )
+    pictures, targets = batches[0]
+    candidates = detector.train()(pictures)  # four crops are too few for running statistics
+    assert (targets[:, 1] >= 0).sum() >= 3
+    for item, label, *box in targets[targets[:, 1] >= 0].tolist():
+        boxes, _, classes = select(candidates, int(item), 0.1, 0.3)
+        assert box_iou(boxes[classes == label][:1], torch.tensor([box])).item() > 0.5
+
+
+@pytest.mark.parametrize("gradient", ["spatial", "temporal"])
+def test_the_predictor_can_overfit_a_few_frames(gradient, training, tmp_path):
+    torch.manual_seed(0)
+    predictor = Predictor(PREDICTOR.model_copy(update={"gradient": gradient, "channels": 8}))
+    batches = stuck(
+        PredictorBatches(
+            training, PREDICTOR, Schedule(steps=120, batch=2, crop=64, learning_rate=0.003)
+        )
+    )
+    before = prediction_errors(predictor, batches[0].pictures)["intensity"].mean()
+
+    def losses(batch):
+        return {
+            name: error.mean()
+            for name, error in prediction_errors(predictor, batch.pictures).items()
+        }
+
+    fit(predictor, losses, batches, Checkpoint(tmp_path / "c"), "predictor")
+    assert prediction_errors(predictor, batches[0].pictures)["intensity"].mean() < before / 5
+
+
+@pytest.mark.parametrize("change", [mirror, reverse_time])
+def test_changed_flow_is_the_flow_of_the_changed_frames(change, training):
+    batches = DetectorBatches(training, MODELS["spatiotemporal"], TrainSettings(steps=1))
+    window = change(batches.window(training.any_object(np.random.default_rng(0))[0], None))
+    greys = [grey(frame) for frame in window.frames]
+    assert window.flows.any()
+    assert np.array_equal(
+        window.flows, [quantised_flow(greys[n], greys[n + 1], FlowSettings()) for n in range(8)]
+    )
+
+
+@pytest.mark.parametrize("geometry", [{"crop": 64}, {"resize": (192, 96)}])
+def test_boxes_follow_the_picture(geometry, prepared):
+    frames, _, labels = prepared
+    dark_drone = labels[
+        (labels["clip"] == "clip_000") & (labels["label"] == "drone") & (labels["h"] > 5.9)
+    ]
+    model = ModelSettings(resize=geometry.get("resize"))
+    train = TrainSettings(
+        steps=1, batch=24, crop=geometry.get("crop"), colour_jitter=0, background_share=0
+    )
+    pictures, targets = DetectorBatches(Footage(dark_drone, frames), model, train)[0]
+    assert len(targets) == 24
+    for item, _, left, top, right, bottom in targets.tolist():
+        assert pictures[int(item), 0, 2, int((top + bottom) / 2), int((left + right) / 2)] < 90
+
+
+def test_the_predictor_never_sees_a_drone(prepared):
+    frames, _, labels = prepared
+    flying = Footage(labels[labels["label"] == "drone"], frames)
+    with pytest.raises(DronesiftError, match="no drone-free frames"):
+        PredictorBatches(flying, PREDICTOR, Schedule(steps=1))[0]
+
+
+def test_no_drone_to_train_on_points_to_the_class_map(prepared):
+    frames, _, labels = prepared
+    with pytest.raises(DronesiftError, match=r"\['bird', 'uav'\].*labels\.classes"):
+        Footage(labels.replace({"label": {"drone": "uav"}}), frames)
+
+
+def test_a_seeded_run_repeats_and_another_seed_differs(training, tmp_path):
+    def weights(name, seed):
+        train = TrainSettings(steps=3, batch=2, crop=64, seed=seed)
+        model, _ = train_model(
+            training, MODELS["spatiotemporal"], train, FlowSettings(), tmp_path / name
+        )
+        return torch.cat([p.flatten() for p in model.parameters()])
+
+    assert torch.equal(first := weights("a", 0), weights("b", 0))
+    assert not torch.equal(first, weights("c", 1))
+
+
+def test_a_checkpoint_is_found_again_only_by_the_same_run(tmp_path):
+    def interrupted(*depends_on):
+        with pytest.raises(KeyboardInterrupt), checkpoints(tmp_path / "key", *depends_on) as folder:
+            found = (folder / "state").exists()
+            (folder / "state").touch()
+            raise KeyboardInterrupt
+        return found
+
+    assert [interrupted("labels", 1), interrupted("labels", 1), interrupted("labels", 2)] == [
+        False,
+        True,
+        False,
+    ]
+    with checkpoints(tmp_path / "key", "labels", 2):
+        pass
+    assert not (tmp_path / "key").exists()

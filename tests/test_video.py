@@ -1,0 +1,79 @@
+import csv
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from helpers import VIDEOS
+
+from dronesift.common.errors import DronesiftError
+from dronesift.video.reader import ClipReader, read_facts
+
+CASES = list(csv.DictReader((VIDEOS / "expected.csv").read_text(encoding="utf-8").splitlines()))
+
+
+def cases(*outcomes):
+    chosen = [case for case in CASES if case["outcome"] in outcomes]
+    return pytest.mark.parametrize("case", chosen, ids=[case["file"] for case in chosen])
+
+
+def square_x(frame):
+    """Source frame i shows a bright square at x = 8 + 2i."""
+    return int(np.argmax(frame.rgb[1, 44] > 200))
+
+
+@cases("ok", "partial")
+def test_awkward_video_gives_its_known_result(case):
+    reader = ClipReader(VIDEOS / case["file"])
+    frames = list(reader)
+    facts = reader.facts()
+    assert facts.status == case["outcome"]
+    assert (facts.width, facts.height) == (int(case["width"]), int(case["height"]))
+    assert case["frames"] in ("", str(facts.frames))
+    if case["last_time_s"]:
+        assert facts.times[-1] == pytest.approx(float(case["last_time_s"]), abs=0.002)
+    assert (np.diff(facts.times) > 0).all()
+    first = int(case["first_square_x"])
+    assert frames[0].rgb[:, 44, [0, first + 4]] == pytest.approx(np.array([[128, 240]] * 3), abs=3)
+    trusted = frames if facts.status == "ok" else frames[: facts.usable_frames]
+    assert len(trusted) >= min(20, len(frames))
+    assert [square_x(frame) for frame in trusted] == [first + 2 * n for n in range(len(trusted))]
+
+
+@cases("refused")
+def test_what_is_no_video_is_refused_by_name(case):
+    with pytest.raises(DronesiftError, match=case["file"]):
+        read_facts(VIDEOS / case["file"])
+
+
+@pytest.mark.parametrize("container", ["mp4", "ts", "mkv", "avi"])
+def test_frames_after_damage_keep_their_numbers_and_times(container):
+    recovered = list(ClipReader(VIDEOS / f"zeroed_middle.{container}"))[-30:]
+    assert [(frame.index, square_x(frame)) for frame in recovered] == [
+        (n, 8 + 2 * n) for n in range(30, 60)
+    ]
+    assert [frame.time_s for frame in recovered] == pytest.approx(np.arange(30, 60) / 30, abs=0.002)
+
+
+def test_labels_are_not_trusted_past_a_change_of_size():
+    assert read_facts(VIDEOS / "resolution_change.ts").usable_frames == 30
+
+
+def test_a_colon_in_the_name_is_not_a_protocol(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    copy = shutil.copy(VIDEOS / "hevc.mp4", tmp_path / "cam:12:30.mp4")
+    assert read_facts(copy.relative_to(tmp_path)).frames == 60
+
+
+def test_images_play_in_natural_order_and_a_broken_one_shifts_nothing(tmp_path):
+    for number in (1, 2, 10, 11):
+        cv2.imwrite(str(tmp_path / f"img{number}.png"), np.full((8, 8), number, np.uint8))
+    (tmp_path / "img3.png").write_text("not a picture")
+    reader = ClipReader(tmp_path)
+    assert [(frame.index, frame.rgb[0, 0, 0]) for frame in reader] == [
+        (0, 1),
+        (1, 2),
+        (3, 10),
+        (4, 11),
+    ]
+    assert (reader.facts().status, reader.facts().usable_frames) == ("partial", 2)
