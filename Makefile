@@ -2,7 +2,7 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export DVC_NO_ANALYTICS := 1
 
-BAND ?= visible
+SET ?= visible
 
 .PHONY: repro test lint halmstad
 
@@ -18,9 +18,9 @@ lint: .venv/.installed
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# HALMSTAD=path uses a local copy. BAND=infrared takes the thermal clips.
+# HALMSTAD=path uses a local copy. docs/benchmarks.md lists the other values of SET.
 halmstad: .venv/.installed
-	.venv/bin/python benchmarks/halmstad.py $(BAND) $(if $(HALMSTAD),--source "$$HALMSTAD")
+	.venv/bin/python benchmarks/halmstad.py $(SET) $(if $(ONLY),--only $(ONLY)) $(if $(HALMSTAD),--source "$$HALMSTAD")
 
 .venv/.installed: pyproject.toml constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv

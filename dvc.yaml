@@ -13,7 +13,8 @@ stages:
         - src/dronesift/video/writer.py
         - src/dronesift/dataset/sample.py
       params: [sample]
-      outs: [data/sample]
+      outs:
+        - data/sample: {persist: true} # or DVC would delete footage that somebody put there
 
   frames:
     cmd: python stages/frames.py
@@ -71,6 +72,7 @@ stages:
       - src/dronesift/dataset/shards.py
       - src/dronesift/dataset/extraction.py
       - src/dronesift/dataset/catalogue.py
+      - src/dronesift/dataset/assignment.py
       - src/dronesift/dataset/split.py
     params: [split]
     outs:
@@ -149,7 +151,9 @@ stages:
         - src/dronesift/dataset/extraction.py
         - src/dronesift/models
         - src/dronesift/inference
-      params: [predict]
+      params:
+        - predict
+        - detectors.${key}.search
       outs:
         - data/predictions/${key}.parquet
         - data/timelines/${key}.parquet
@@ -175,11 +179,12 @@ stages:
         - src/dronesift/dataset/discovery.py
         - src/dronesift/dataset/shards.py
         - src/dronesift/dataset/extraction.py
-        - src/dronesift/motion/gate.py
+        - src/dronesift/motion/psnr_gate.py
         - src/dronesift/dataset/split.py
         - src/dronesift/models/card.py
         - src/dronesift/evaluation
       params:
+        - detectors.${key}.search
         - detectors.${key}.thresholds
       outs:
         - models/${key}.safetensors

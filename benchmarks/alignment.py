@@ -18,7 +18,6 @@ from dronesift.dataset.pairing import label_files, pair_labels
 from dronesift.labels.model import ClipLabels
 from dronesift.labels.placement import place
 from dronesift.motion.alignment import MotionPeaks, find_misalignment
-from dronesift.motion.flow import grey
 from dronesift.video.reader import ClipReader, read_facts
 
 SHIFTS = (3, 5, 10)
@@ -56,7 +55,7 @@ def try_clip(job: tuple[Path, ClipLabels]) -> dict[str, list[bool]]:
     boxes = place(labels, facts, LabelSettings()).dropna(subset="label")
     peaks = MotionPeaks(float(np.median(np.sqrt(areas(boxes[XYWH].to_numpy())))))
     for frame in ClipReader(video):
-        peaks.push(grey(frame.rgb))
+        peaks.push(frame.luma)
     return trials(peaks.positions(), boxes, facts.fps or 1)
 
 

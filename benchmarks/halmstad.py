@@ -5,20 +5,34 @@ Detection" (CC0). splits/ lists the clips that the benchmark uses, and fixes the
 """
 
 import argparse
-import csv
+import json
 import resource
 import shutil
 import subprocess
 import time
 from pathlib import Path
 
+import pandas as pd
+from quadrants import build_quadrants
+
 from dronesift.common.errors import DronesiftError, exit_on_error
-from dronesift.common.files import replacing
+from dronesift.common.files import replacing, write_text
+from dronesift.common.tables import csv_text
 from dronesift.project.layout import init_project, upgrade_project
+from dronesift.project.params import read_params
+from dronesift.report.summary import summary_page
 
 UPSTREAM = "https://github.com/DroneDetectionThesis/Drone-detection-dataset"
 REVISION = "442d0c6750708cc221636f7a1fd31cbd8cb0aeb8"
 FOLDERS = {"visible": "Data/Video_V", "infrared": "Data/Video_IR"}
+SETS = {
+    "visible": ["visible"],
+    "infrared": ["infrared"],
+    "both": ["visible", "infrared"],  # what the shipped model is trained on
+    "new-scene": ["visible"],  # the test split is one scene, which training never sees
+    "quadrants": ["visible"],
+}
+NEW_SCENE = "overcast"
 SPLITS = Path(__file__).parent / "splits"
 
 
@@ -36,41 +50,76 @@ def download(band: str, out: Path, url: str = UPSTREAM, revision: str = REVISION
     return out
 
 
-def gather(source: Path, catalogue: Path, out: Path) -> None:
-    """Copy the catalogue's clips from anywhere under `source`."""
-    found = {path.name: path for path in source.rglob("*")}
-    clips = [row["clip"] for row in csv.DictReader(catalogue.read_text().splitlines())]
-    names = [clip + ending for clip in clips for ending in (".mp4", "_LABELS.mat")]
+def catalogue_of(name: str) -> pd.DataFrame:
+    """Which clips a set has, and their splits."""
+    catalogue = pd.concat(
+        [pd.read_csv(SPLITS / f"{band}.csv") for band in SETS[name]], ignore_index=True
+    )
+    if name == "new-scene":
+        others = catalogue["split"].replace("test", "val")
+        catalogue["split"] = others.mask(catalogue["scene"] == NEW_SCENE, "test")
+    return catalogue
+
+
+def gather(sources: list[Path], catalogue: pd.DataFrame, out: Path) -> None:
+    """Copy the catalogue's clips from anywhere under the sources."""
+    found = {path.name: path for source in sources for path in source.rglob("*")}
+    names = [clip + ending for clip in catalogue["clip"] for ending in (".mp4", "_LABELS.mat")]
     if missing := [name for name in names if name not in found]:
         raise DronesiftError(
-            f"{source}: lacks {missing[0]} and {len(missing) - 1} more. Give a whole copy of the "
-            "data."
+            f"{sources[0]}: lacks {missing[0]} and {len(missing) - 1} more. Give a whole copy of "
+            "the data."
         )
-    for name, original in [*((name, found[name]) for name in names), ("clips.csv", catalogue)]:
+    for name in names:
         with replacing(out / name) as copy:
-            shutil.copyfile(original, copy)
+            shutil.copyfile(found[name], copy)
+    write_text(out / "clips.csv", csv_text(catalogue))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("band", choices=FOLDERS)
-    parser.add_argument("--source", type=Path, help="a local copy, instead of a download")
-    parser.add_argument("--out", type=Path, default=Path("halmstad"))
-    options = parser.parse_args()
-    source = options.source or download(options.band, options.out / f"upstream-{options.band}")
-    data, project = options.out / f"{options.band}-clips", options.out / options.band
-    gather(source.expanduser(), SPLITS / f"{options.band}.csv", data)
+def prepare(name: str, source: Path | None, out: Path) -> Path:
+    """Returns the set's project, ready to run."""
+    sources = (
+        [source.expanduser()]
+        if source
+        else [download(band, out / f"upstream-{band}") for band in SETS[name]]
+    )
+    data, project = out / f"{name}-clips", out / name
+    if name == "quadrants":
+        gather(sources, catalogue_of("visible"), out / "visible-clips")
+        build_quadrants(out / "visible-clips", data)
+    else:
+        gather(sources, catalogue_of(name), data)
     if (project / "dvc.yaml").exists():
         upgrade_project(project)
     else:
         init_project(project, data, "cpu")
+    return project
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", choices=SETS)
+    parser.add_argument("--source", type=Path, help="a local copy, instead of a download")
+    parser.add_argument("--out", type=Path, default=Path("halmstad"))
+    parser.add_argument("--only", nargs="+", metavar="KEY", help="these models, instead of all")
+    options = parser.parse_args()
+    project = prepare(options.set, options.source, options.out)
 
     started = time.monotonic()
-    if subprocess.run(["dvc", "repro"], cwd=project, check=False).returncode:
+    targets = [f"evaluate@{key}" for key in options.only or ()]
+    if subprocess.run(["dvc", "repro", *targets], cwd=project, check=False).returncode:
         raise DronesiftError(
             f"{project}: a stage failed, as it says above. Run this again to resume."
         )
-    print((project / "metrics/summary.md").read_text())
+    keys = options.only or read_params(project / "params.yaml").detectors
+    print(
+        summary_page(
+            {
+                key: json.loads((project / f"data/evaluation/{key}/details.json").read_text())
+                for key in keys
+            }
+        )
+    )
     shard_bytes = sum(path.stat().st_size for path in project.glob("data/*/*.npz"))
     peak_kb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     print(

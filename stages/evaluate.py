@@ -25,7 +25,9 @@ def main(params: Params, key: str) -> None:
         card.normal_losses,
         params.detectors[key].thresholds,
     )
-    finished = card.model_copy(update={"thresholds": result.thresholds})
+    finished = card.model_copy(
+        update={"thresholds": result.thresholds, "search": params.detectors[key].search}
+    )
     write_model_file(Path(f"models/{key}.safetensors"), finished, weights)
     write_json(Path(f"metrics/{key}.json"), result.metrics)
     write_json(Path(f"data/evaluation/{key}/details.json"), result.details)

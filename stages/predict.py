@@ -21,7 +21,10 @@ def main(params: Params, key: str) -> None:
         for name, rows in scored.groupby("clip")
     }
     detections, timeline = predict_clips(
-        Path(f"data/weights/{key}.safetensors"), frames, params.predict
+        Path(f"data/weights/{key}.safetensors"),
+        frames,
+        params.predict,
+        params.detectors[key].search,
     )
     write_parquet(Path(f"data/predictions/{key}.parquet"), detections)
     write_parquet(Path(f"data/timelines/{key}.parquet"), timeline)

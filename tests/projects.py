@@ -15,14 +15,29 @@ MODEL = {"backbone": "yolov5", "width": 0.125, "depth": 0.33, "input": "frames",
 TRAIN = {"steps": 4, "batch": 2, "crop": 64, "learning_rate": 0.004}
 PREDICTOR = {"channels": 2, "size": [48, 32], "residual": True}
 TINY = {
+    "sift": {
+        "model": {
+            "backbone": "sift",
+            "width": 1.0,
+            "depth": 1.0,
+            "input": "frames",
+            "taps": [2, 8],
+        },
+        "train": TRAIN
+        | {"pretrained": True, "paste_share": 0.5, "scale_jitter": 0.1, "clutter_share": 0.5},
+        "search": {"sweep_s": 1},
+        "thresholds": {"score": None},
+    },
     "spatiotemporal": {
         "model": MODEL | {"input": "flow", "window": 3},
         "train": TRAIN,
+        "search": {},
         "thresholds": {"score": None},
     },
     "cudm": {
         "model": MODEL | {"backbone": "yolov4", "depth": 0.1, "predictor": PREDICTOR},
         "train": TRAIN | {"predictor": {"steps": 4, "batch": 2}},
+        "search": {},
         "thresholds": {"score": None},
     },
 }

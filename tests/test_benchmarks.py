@@ -1,14 +1,17 @@
-import runpy
-
+import av
+import halmstad
+import numpy as np
+import pandas as pd
 import pytest
-from helpers import CHECKOUT
+import quadrants
+from helpers import label_table
 from projects import environment, shell
 
 from dronesift.common.errors import DronesiftError
+from dronesift.video.reader import ClipReader
 
 
 def test_halmstad_is_fetched_at_its_revision_and_cut_to_the_listed_clips(tmp_path, monkeypatch):
-    halmstad = runpy.run_path(str(CHECKOUT / "benchmarks/halmstad.py"))
     monkeypatch.setenv("PATH", environment()["PATH"])
     revision = shell(
         """git init -q upstream; cd upstream; mkdir -p Data/Video_V
@@ -17,17 +20,35 @@ def test_halmstad_is_fetched_at_its_revision_and_cut_to_the_listed_clips(tmp_pat
         echo later > Data/Video_V/A.mp4; git commit -qam second""",
         tmp_path,
     ).strip()
-    source = halmstad["download"](
-        "visible", tmp_path / "out/download", (tmp_path / "upstream").as_uri(), revision
-    )
-    (catalogue := tmp_path / "list.csv").write_text("clip,split\nA,train\n")
-    halmstad["gather"](source, catalogue, tmp_path / "clips")
+    url = (tmp_path / "upstream").as_uri()
+    source = halmstad.download("visible", tmp_path / "out/download", url, revision)
+    halmstad.gather([source], pd.DataFrame({"clip": ["A"]}), tmp_path / "clips")
     assert sorted(path.name for path in (tmp_path / "clips").iterdir()) == [
         "A.mp4",
         "A_LABELS.mat",
         "clips.csv",
     ]
     assert (tmp_path / "clips/A.mp4").read_text() == "pinned\n"
-    catalogue.write_text("clip,split\nB,train\n")
     with pytest.raises(DronesiftError, match=r"lacks B_LABELS\.mat"):
-        halmstad["gather"](source, catalogue, tmp_path / "clips")
+        halmstad.gather([source], pd.DataFrame({"clip": ["B"]}), tmp_path / "clips")
+
+
+def test_the_new_scene_is_all_of_the_test_split_and_nowhere_else():
+    catalogue = halmstad.catalogue_of("new-scene")
+    assert (catalogue["split"] == "test").equals(catalogue["scene"] == "overcast")
+    assert (catalogue["split"] == "test").sum() == 13
+
+
+def test_a_quadrant_has_whole_boxes_or_is_empty_or_unlabelled():
+    labels = label_table([("a", n, "drone", x, 10, 20, 20) for n, x in enumerate((100, 310, 400))])
+    view = quadrants.view_labels(labels, 320, 0)
+    assert view["frame"].tolist() == [0, 2]
+    assert view["x"].fillna(-1).tolist() == [-1, 80]
+
+
+def test_a_quadrant_holds_the_very_pixels_of_its_source(tmp_path):
+    picture = np.random.default_rng(0).integers(0, 256, (768, 640), np.uint8)
+    quadrants.write_view(tmp_path / "se.mp4", [picture], 320, 256)
+    (frame,) = ClipReader(tmp_path / "se.mp4")
+    whole = av.VideoFrame.from_ndarray(picture, "yuv420p").to_ndarray(format="rgb24")
+    assert np.array_equal(frame.rgb.transpose(1, 2, 0), whole[256:, 320:])

@@ -26,11 +26,11 @@ def test_a_sound_dataset_passes_with_counts_a_sheet_and_a_fair_disk_estimate(
 ):
     status, audit = checked(footage)
     frames, flow, labels = prepared
-    own, clip = labels[labels["clip"] == "clip_000"], audit["clips"][0]
+    own, clip = labels[labels["clip"] == "synthetic_000"], audit["clips"][0]
     assert (status, audit["problems"]) == (0, [])
     assert [
         clip[name] for name in ("clip", "status", "frames", "width", "height", "labelled_frames")
-    ] == ["clip_000", "ok", 48, 96, 64, 48]
+    ] == ["synthetic_000", "ok", 48, 96, 64, 48]
     assert clip["boxes"] == own["label"].count() == sum(clip["boxes_by_size"].values())
     assert clip["empty_frames"] == own["label"].isna().sum()
     on_disk = sum(path.stat().st_size for folder in (frames, flow) for path in folder.glob("*.npz"))
@@ -40,24 +40,24 @@ def test_a_sound_dataset_passes_with_counts_a_sheet_and_a_fair_disk_estimate(
 
 def test_every_fault_of_a_messy_dataset_is_reported_at_once(footage, tmp_path):
     raw = shutil.copytree(footage, tmp_path / "raw")
-    shutil.copy(raw / "clip_000.mp4", raw / "[red]copy.mp4")
+    shutil.copy(raw / "synthetic_000.mp4", raw / "[red]copy.mp4")
     for name in ("truncated.mkv", "text.mp4"):
         shutil.copy(VIDEOS / name, raw)
-    (raw / "clip_001.mp4").unlink()
-    (raw / "clip_002.csv").write_text("frame,label,x,y,w,h\n99,,,,,\n")
-    (raw / "clip_003.csv").write_text("frame,label,x,y,w,h\nfirst,,,,,\n")
+    (raw / "synthetic_001.mp4").unlink()
+    (raw / "synthetic_002.csv").write_text("frame,label,x,y,w,h\n99,,,,,\n")
+    (raw / "synthetic_003.csv").write_text("frame,label,x,y,w,h\nfirst,,,,,\n")
     status, audit = checked(raw)
     assert status == 1
-    assert audit["duplicates"] == [["[red]copy", "clip_000"]]
-    assert audit["labels_without_videos"] == [str(raw / "clip_001.csv")]
+    assert audit["duplicates"] == [["[red]copy", "synthetic_000"]]
+    assert audit["labels_without_videos"] == [str(raw / "synthetic_001.csv")]
     assert {"[red]copy", "truncated"} <= set(audit["videos_without_labels"])
     assert [clip["status"] for clip in audit["clips"][-2:]] == ["refused", "partial"]
     problems = "\n".join(audit["problems"])
     assert (
         "labels 100 frames (0 to 99), but the video has 48" in problems
-        and "clip_003.csv, line 2" in problems
+        and "synthetic_003.csv, line 2" in problems
     )
-    assert "[red]copy and clip_000 are the same video" in cli("check", raw).stdout
+    assert "[red]copy and synthetic_000 are the same video" in cli("check", raw).stdout
 
 
 def test_json_is_printed_even_for_a_path_that_is_not_there():

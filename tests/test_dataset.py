@@ -169,10 +169,12 @@ def test_a_labelled_video_that_cannot_be_read_stops(raw):
 
 
 def test_the_sample_repeats_and_is_mostly_empty(tmp_path):
+    lay_out(tmp_path / "b", {"mine.csv": "kept", "synthetic_007.csv": "from a bigger sample"})
     for name in "ab":
         write_sample(tmp_path / name, SampleSettings(clips=2, frames=60, size=(96, 64)))
     for file in (tmp_path / "a").iterdir():
         assert file.read_bytes() == (tmp_path / "b" / file.name).read_bytes()
+    assert [file.name for file in (tmp_path / "b").glob("*[e7].csv")] == ["mine.csv"]
     labels = pd.concat(map(pd.read_csv, (tmp_path / "a").glob("*.csv")))
     assert set(labels["label"].dropna()) == {"drone", "bird"}
     assert labels["label"].isna().sum() >= 60

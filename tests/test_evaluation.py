@@ -13,7 +13,7 @@ from dronesift.boxes import XYWH
 from dronesift.common.settings import GateThresholds, ThresholdSettings
 from dronesift.evaluation.detection import SIZES, Scorer
 from dronesift.evaluation.evaluate import evaluate, set_id
-from dronesift.motion.gate import PsnrDrop, opens
+from dronesift.motion.psnr_gate import PsnrDrop, opens
 
 CLASSES = ["bird", "drone"]
 BOX = (10, 10, 20, 20)

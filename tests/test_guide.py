@@ -27,9 +27,9 @@ def test_the_guide_from_top_to_bottom(footage, s3, tmp_path):
     first, clone = tmp_path / "site", tmp_path / "else where/clone"
     variables = {
         "FOOTAGE": shutil.copytree(
-            footage, tmp_path / "footage", ignore=shutil.ignore_patterns("clip_004.*")
+            footage, tmp_path / "footage", ignore=shutil.ignore_patterns("synthetic_004.*")
         ),
-        "NEW_CLIP": footage / "clip_004",
+        "NEW_CLIP": footage / "synthetic_004",
         "SHARED_FOLDER": tmp_path / "remote",
         "SHARED_CACHE": tmp_path / "cache",
         "BUCKET": "team",

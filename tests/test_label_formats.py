@@ -199,11 +199,16 @@ def test_coco_goes_by_file_name_and_ignores_crowds(tmp_path):
         {"id": 2, "file_name": "frame_000003.png"},
     ]
     crowd = {"image_id": 1, "category_id": 9, "bbox": [1, 2, 3, 4], "iscrowd": 1}
+    single = crowd | {"iscrowd": "0"}
     path = written(
         tmp_path / "a.json",
-        {"images": images, "annotations": [crowd], "categories": [{"id": 9, "name": "bird"}]},
+        {
+            "images": images,
+            "annotations": [crowd, single],
+            "categories": [{"id": 9, "name": "bird"}],
+        },
     )
-    assert placed(path)[["frame", "ignore"]].values.tolist() == [[3, False], [7, True]]
+    assert placed(path)[["frame", "ignore"]].values.tolist() == [[3, False], [7, True], [7, False]]
 
 
 def cvat_task(number, subset, start, stop, step):
@@ -342,3 +347,9 @@ def test_matlab_gives_every_box_of_the_halmstad_reference(band):
     )
     assert table[order].values.tolist() == reference[order].values.tolist()
     np.testing.assert_allclose(table[XYWH], reference[XYWH], atol=0.002)
+
+
+def test_mot_as_a_spreadsheet_saves_it(tmp_path):
+    gt = shutil.copytree(EXPORTS["mot"], tmp_path / "yard") / "gt/gt.txt"
+    gt.write_text("Yard, June\n\n" + gt.read_text().replace(",", ";").replace(".", ","))
+    assert_is_yard(placed(gt), "mot")

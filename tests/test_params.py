@@ -46,7 +46,7 @@ def test_the_paper_preset_has_the_papers_settings(tmp_path):
         ({"detectors.cudm.train.crop": 100}, "multiple of 32"),
         ({"detectors.cudm.train.epochs": 3}, "either `steps` or `epochs`"),
         ({"detectors.cudm.train.predictor": None}, "needs both"),
-        ({"detectors.multi_frame.model.window": 17}, "guard_frames must be over 17"),
+        ({"detectors.multi_frame.model.window": 19}, "guard_frames must be over 19"),
         ({"detectors.a; rm x": {}}, "should match pattern"),
         ({"data.path": "data/frames"}, "the pipeline writes there"),
     ],

@@ -116,7 +116,7 @@ def test_an_installed_package_makes_a_working_project_in_a_path_with_spaces(
     shell(f"{activate}; {install} {wanted}; rm -rf checkout", tmp_path)
     shell(f'{activate}; dronesift init "my site" --data "my footage"', tmp_path)
     assert (packages / "dronesift/project/template/dvc.yaml").exists()
-    shrink(tmp_path / "my site", "cudm")
+    shrink(tmp_path / "my site", "sift")  # fine-tuned, so the package must hold the shipped model
     shell(f'{activate}; cd "my site"; dvc repro', tmp_path)
     assert (tmp_path / "my site/metrics/summary.md").exists()
 
@@ -162,7 +162,7 @@ def test_help_check_and_evaluation_start_without_torch(footage, tmp_path):
     script = (
         "import sys, runpy; from dronesift.cli.main import app; "
         f"runpy.run_path('{CHECKOUT}/stages/evaluate.py'); app(['--help'], standalone_mode=False); "
-        f"app(['check', '{footage}/clip_000.mp4'], standalone_mode=False); print('torch' in "
+        f"app(['check', '{footage}/synthetic_000.mp4'], standalone_mode=False); print('torch' in "
         "sys.modules)"
     )
     assert shell(f'python -c "{script}"', tmp_path).splitlines()[-1] == "False"

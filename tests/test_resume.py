@@ -90,7 +90,7 @@ def test_a_full_disk_or_a_kill_leaves_whole_shards_and_an_intact_cache(
     cache_type, slow_footage, tmp_path
 ):
     raw = shutil.copytree(
-        slow_footage, tmp_path / "raw", ignore=shutil.ignore_patterns("clip_00[234].*")
+        slow_footage, tmp_path / "raw", ignore=shutil.ignore_patterns("synthetic_00[234].*")
     )
     project = tiny_project(tmp_path / "project", raw, "cudm")
     shell(f"dvc config cache.type {cache_type}; dvc repro frames", project)

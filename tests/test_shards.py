@@ -43,8 +43,8 @@ def test_any_crop_of_any_frames_reads_back_exactly(
 
 
 def test_a_frame_shard_holds_the_decoded_pixels(footage, prepared):
-    shard = open_shards(prepared[0], ["clip_000"])["clip_000"]
-    decoded = [frame.rgb for frame in ClipReader(footage / "clip_000.mp4")]
+    shard = open_shards(prepared[0], ["synthetic_000"])["synthetic_000"]
+    decoded = [frame.rgb for frame in ClipReader(footage / "synthetic_000.mp4")]
     assert np.array_equal(shard.read(range(shard.frames)), decoded)
 
 
@@ -59,14 +59,14 @@ def test_only_new_or_changed_clips_are_computed(footage, tmp_path):
         return extract_frames(raw, frames), extract_flow(frames, flow, settings or FlowSettings())
 
     assert update() == (5, 5)
-    (raw / "clip_000.csv").write_text("frame,label,x,y,w,h\n0,,,,,\n")
-    (raw / "clip_001.mp4").rename(raw / "renamed.mp4")
+    (raw / "synthetic_000.csv").write_text("frame,label,x,y,w,h\n0,,,,,\n")
+    (raw / "synthetic_001.mp4").rename(raw / "renamed.mp4")
     assert update() == (0, 0)
     plain_video(raw / "added.mp4", size=(64, 48))
     assert update() == (1, 1)
     plain_video(raw / "added.mp4", size=(64, 48), shade=20)
     assert update() == (1, 1)
-    (raw / "clip_002.mp4").unlink()
+    (raw / "synthetic_002.mp4").unlink()
     assert update() == (0, 0)
     assert len(list(frames.glob("*.npz"))) == len(list(flow.glob("*.npz"))) == 5
     assert update(FlowSettings(window=5)) == (0, 5)

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import SplitSettings
-from dronesift.dataset.split import assign_clips, read_assignments, split_frames, write_assignments
+from dronesift.common.settings import ModelSettings, SplitSettings
+from dronesift.dataset.assignment import assign_clips, read_assignments, write_assignments
+from dronesift.dataset.split import split_frames
 from dronesift.models.inputs import window_indices
 
 NOTHING = pd.DataFrame(columns=["clip", "split", "content", "rule"], dtype=str)
@@ -99,7 +100,7 @@ def test_no_frame_of_a_window_crosses_the_split(clips, frames, window):
         split: {
             (row.clip, i)
             for row in rows.itertuples()
-            for i in window_indices(row.frame, window, 0, frames - 1)
+            for i in window_indices(row.frame, ModelSettings(window=window).offsets, frames)
         }
         for split, rows in table.groupby("split")
     }
@@ -110,7 +111,7 @@ def test_no_frame_of_a_window_crosses_the_split(clips, frames, window):
 def test_time_blocks_share_out_the_flight_and_not_the_empty_sky():
     clips, _ = dataset(["drone"])
     labels = label_table(
-        [("c000", n, "drone", 0, 0, 5, 5) if 100 <= n < 232 else ("c000", n) for n in range(1000)]
+        [("c000", n, "drone", 0, 0, 5, 5) if 100 <= n < 236 else ("c000", n) for n in range(1000)]
     )
     table = split_frames(labels, assigned(clips, labels), SplitSettings()).merge(labels.dropna())
     assert table["split"].value_counts().to_dict() == pytest.approx(
@@ -131,3 +132,9 @@ def test_too_little_footage_says_so():
     clips, labels = dataset(["drone"], 12)
     with pytest.raises(DronesiftError, match="left for val or test"):
         split_frames(labels, assigned(clips, labels), SplitSettings())
+
+
+def test_by_frame_still_keeps_a_declared_test_clip_whole():
+    clips, labels = dataset(["drone"] * 2, 100, split=["", "test"])
+    table = split_frames(labels, assigned(clips, labels, by="frame"), SplitSettings(by="frame"))
+    assert table.groupby("clip")["split"].nunique().tolist() == [3, 1]

@@ -8,6 +8,7 @@ from dronesift.common.settings import (
     ModelSettings,
     PredictorSettings,
     PredictSettings,
+    SearchSettings,
     Thresholds,
     ThresholdSettings,
     TrainSettings,
@@ -29,8 +30,14 @@ GATE = PredictorSettings(channels=2, size=(48, 32), residual=True, spacing=2)
 def untrained(**settings):
     torch.manual_seed(0)
     flow = FlowSettings() if settings.get("input") == "flow" else None
+    everywhere = SearchSettings(gate=False)
     return Model(
-        ModelCard(classes=["drone"], model=ModelSettings(width=0.125, **settings), flow=flow)
+        ModelCard(
+            classes=["drone"],
+            model=ModelSettings(width=0.125, **settings),
+            flow=flow,
+            search=everywhere,
+        )
     ).eval()
 
 
@@ -39,6 +46,7 @@ def untrained(**settings):
     [
         {},
         {"window": 9},
+        {"backbone": "sift", "taps": (2, 8)},
         {"window": 9, "input": "flow"},
         {"window": 3, "input": "flow", "resize": (64, 64)},
     ],
@@ -47,10 +55,10 @@ def untrained(**settings):
 def test_streaming_feeds_the_network_what_training_does(settings, footage, prepared):
     model, fed = untrained(**settings), []
     model.detector.register_forward_pre_hook(lambda _, inputs: fed.append(inputs[0][0].numpy()))
-    list(Stream(model).run(ClipReader(footage / "clip_001.mp4")))
+    list(Stream(model).run(ClipReader(footage / "synthetic_001.mp4")))
 
     frames, flow, labels = prepared
-    training = Footage(labels[labels["clip"] == "clip_001"], frames, flow)
+    training = Footage(labels[labels["clip"] == "synthetic_001"], frames, flow)
     batches = DetectorBatches(training, model.card.model, TrainSettings(steps=1))
     assert len(fed) == len(training) == 48
     for number, streamed in enumerate(fed):
@@ -64,7 +72,7 @@ def test_results_come_in_order_after_the_declared_delay(footage):
     stream = Stream(untrained(window=9), only={7})
     ready = [
         [result.frame for result in stream.push(frame)]
-        for frame in ClipReader(footage / "clip_000.mp4")
+        for frame in ClipReader(footage / "synthetic_000.mp4")
     ]
     assert stream.delay == 4
     assert ready == [[]] * 4 + [[n] for n in range(44)]
@@ -92,10 +100,13 @@ def test_every_frame_of_an_awkward_video_gets_one_result(video):
 
 
 def test_the_live_gate_skips_the_frames_that_evaluation_says_it_would(footage, prepared, tmp_path):
-    model, video = untrained(predictor=GATE), footage / "clip_000.mp4"
+    model, video = untrained(predictor=GATE), footage / "synthetic_000.mp4"
     model.save(tmp_path / "m.safetensors")
     _, timeline = predict_clips(
-        tmp_path / "m.safetensors", {Clip("clip_000", video): set(range(48))}, PredictSettings()
+        tmp_path / "m.safetensors",
+        {Clip("synthetic_000", video): set(range(48))},
+        PredictSettings(),
+        SearchSettings(),
     )
     settings = ThresholdSettings(gate={"keep_drone_frames": 0.5, "hold_s": 0.05}).gate
     gate, replayed = calibrate_gate(timeline, prepared[2], {"intensity": [1.0]}, settings)

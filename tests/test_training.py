@@ -26,6 +26,7 @@ MODELS = {
     "single_frame": ModelSettings(width=0.125),
     "multi_frame": ModelSettings(width=0.125, window=9),
     "spatiotemporal": ModelSettings(width=0.125, window=9, input="flow"),
+    "sift": ModelSettings(backbone="sift", width=0.5, taps=(2, 8)),
     "cudm": ModelSettings(backbone="yolov4", width=0.125, depth=0.1),
 }
 PREDICTOR = PredictorSettings(channels=4, size=(96, 64))
@@ -47,7 +48,7 @@ def stuck(batches):
 @pytest.mark.parametrize("key", MODELS)
 def test_each_detector_can_overfit_a_few_crops(key, training, tmp_path):
     torch.manual_seed(0)
-    loss = "bce" if key == "cudm" else "varifocal"
+    loss = "bce" if key in ("cudm", "sift") else "varifocal"
     train = TrainSettings(
         steps=150, batch=4, crop=64, learning_rate=0.005, decay="cosine", background_share=0
     )
@@ -106,7 +107,7 @@ def test_changed_flow_is_the_flow_of_the_changed_frames(change, training):
 def test_boxes_follow_the_picture(geometry, prepared):
     frames, _, labels = prepared
     dark_drone = labels[
-        (labels["clip"] == "clip_000") & (labels["label"] == "drone") & (labels["h"] > 5.9)
+        (labels["clip"] == "synthetic_000") & (labels["label"] == "drone") & (labels["h"] > 5.9)
     ]
     model = ModelSettings(resize=geometry.get("resize"))
     train = TrainSettings(
@@ -115,7 +116,9 @@ def test_boxes_follow_the_picture(geometry, prepared):
     pictures, targets = DetectorBatches(Footage(dark_drone, frames), model, train)[0]
     assert len(targets) == 24
     for item, _, left, top, right, bottom in targets.tolist():
-        assert pictures[int(item), 0, 2, int((top + bottom) / 2), int((left + right) / 2)] < 90
+        assert (
+            pictures[int(item), 0, 2, int((top + bottom) / 2), int((left + right) / 2)] < 120
+        )  # the sky is over 190
 
 
 def test_the_predictor_never_sees_a_drone(prepared):

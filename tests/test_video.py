@@ -1,12 +1,14 @@
 import csv
 import shutil
 
+import av
 import cv2
 import numpy as np
 import pytest
 from helpers import VIDEOS
 
 from dronesift.common.errors import DronesiftError
+from dronesift.video.clock import Clock
 from dronesift.video.reader import ClipReader, read_facts
 
 CASES = list(csv.DictReader((VIDEOS / "expected.csv").read_text(encoding="utf-8").splitlines()))
@@ -77,3 +79,30 @@ def test_images_play_in_natural_order_and_a_broken_one_shifts_nothing(tmp_path):
         (4, 11),
     ]
     assert (reader.facts().status, reader.facts().usable_frames) == ("partial", 2)
+
+
+def test_a_transport_stream_that_lost_whole_frames_is_damaged(tmp_path):
+    """Every frame is a keyframe, so the decoder has nothing to complain of."""
+    with av.open(tmp_path / "whole.ts", "w") as container:
+        stream = container.add_stream("libx264", 30, {"g": "1"}, width=64, height=64)
+        for _ in range(40):
+            container.mux(
+                stream.encode(av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), np.uint8)))
+            )
+        container.mux(stream.encode())
+    with av.open(tmp_path / "whole.ts") as container:
+        starts = [packet.pos for packet in container.demux()]
+    content = (tmp_path / "whole.ts").read_bytes()
+    (tmp_path / "holed.ts").write_bytes(content[: starts[20]] + content[starts[23] :])
+    assert read_facts(tmp_path / "whole.ts").status == "ok"
+    holed = read_facts(tmp_path / "holed.ts")
+    assert (holed.status, holed.usable_frames) == ("partial", 20)
+
+
+def test_repeated_stamps_do_not_make_the_clock_drift():
+    clock, times = Clock(period=0.1), []
+    for stamp in (5.0, 5.1, 5.1, 5.3, 5.2, 5.5):
+        clock.advance(stamp)
+        times.append(clock.now)
+    assert (np.diff(times) > 0).all()
+    assert times[-1] == pytest.approx(0.5)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 XYWH = ["x", "y", "w", "h"]
+NO_TRACK = -1
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,28 @@ class Detections:
     boxes: Array  # (n, 4)
     scores: Array  # (n,)
     labels: Array  # (n,) class names
+    tracks: Array  # (n,) numbers within an unbroken run of frames, or NO_TRACK
 
     @classmethod
     def empty(cls) -> Self:
-        return cls(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, str))
+        return cls(
+            np.zeros((0, 4), np.float32),
+            np.zeros(0, np.float32),
+            np.zeros(0, str),
+            np.zeros(0, int),
+        )
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def within(self, width: int, height: int) -> Self:
+        """Cut to the picture and put in order, without those that are wholly outside."""
+        boxes = clip_boxes(self.boxes, width, height).astype(np.float32)
+        kept = np.argsort(-self.scores, kind="stable")
+        kept = kept[areas(boxes)[kept] > 0]
+        return type(self)(
+            boxes[kept], self.scores[kept].astype(np.float32), self.labels[kept], self.tracks[kept]
+        )
 
 
 def areas(boxes: Array) -> Array:

@@ -34,9 +34,9 @@ def labels(
     """Print labels or predictions as CSV, or export them for a labelling tool."""
     import pandas as pd
 
+    from dronesift.boxes import NO_TRACK
     from dronesift.common.tables import csv_text
     from dronesift.dataset.exchange import export, load_labels, load_predictions
-    from dronesift.labels.model import NO_TRACK
     from dronesift.labels.placement import COLUMN_TYPES
 
     if bool(to) != bool(out):

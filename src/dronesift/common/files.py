@@ -67,6 +67,7 @@ def content_digest(files: Iterable[Path]) -> str:
 
 
 def code_digest(*patterns: str) -> str:
-    """Digest the package's source files that match, whatever line ends git gave them."""
+    """Digest the package's files that match, whatever line ends git gave them."""
     files = sorted({path for pattern in patterns for path in PACKAGE.glob(pattern)})
-    return digest(*(path.read_text(encoding="utf-8") for path in files))
+    contents = (path.read_bytes().replace(b"\r\n", b"\n") for path in files)
+    return digest(*(hashlib.sha256(content).hexdigest() for content in contents))

@@ -66,7 +66,7 @@ class SplitSettings(Settings):
     by: str = "clip"
     ratios: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = (7, 2, 1)
     seed: NonNegativeInt = 0
-    guard_frames: PositiveInt = 16
+    guard_frames: PositiveInt = 18
 
 
 class PredictorSettings(Settings):
@@ -85,24 +85,35 @@ class PredictorSettings(Settings):
 
 
 class ModelSettings(Settings):
-    backbone: Literal["yolov4", "yolov5"] = "yolov5"
+    backbone: Literal["sift", "yolov4", "yolov5"] = "yolov5"
     width: Multiplier = 0.5
     depth: Multiplier = 0.33
     input: Literal["frames", "flow"] = "frames"
     window: Annotated[int, Field(ge=1, le=63), AfterValidator(_odd)] = 1
+    taps: tuple[Annotated[int, Field(ge=1, le=31)], ...] = ()
     resize: Size | None = None
     predictor: PredictorSettings | None = None
 
     @model_validator(mode="after")
-    def _flow_needs_a_window(self) -> Self:
+    def _inputs_suit_the_backbone(self) -> Self:
         if self.input == "flow" and self.window == 1:
             raise ValueError("`input: flow` needs a `window` of 3 frames or more")
+        if self.backbone == "sift" and (self.window > 1 or self.resize or self.predictor):
+            raise ValueError("sift takes `taps`, and no `window`, `resize` or `predictor`")
+        if self.backbone != "sift" and self.taps:
+            raise ValueError("only sift takes `taps`; give this backbone a `window`")
         return self
+
+    @property
+    def offsets(self) -> list[int]:
+        """Of the frames that the detector sees, from the one that it answers for."""
+        after = sorted(set(self.taps)) or range(1, self.window // 2 + 1)
+        return [*(-offset for offset in reversed(after)), 0, *after]
 
     @property
     def span(self) -> int:
         """How many consecutive frames one answer can depend on."""
-        reach = self.window // 2
+        reach = self.offsets[-1]
         return max(reach, self.predictor.reach if self.predictor else 0) + 1 + reach
 
 
@@ -127,6 +138,12 @@ class TrainSettings(Schedule):
     loss: Literal["varifocal", "bce"] = "varifocal"
     background_share: Share = 0.3
     colour_jitter: Share = 0.1
+    scale_jitter: Annotated[float, Field(ge=0, le=0.7)] = 0.0
+    class_balance: Share = 0.5
+    clutter_share: Share = 0.0
+    paste_share: Share = 0.0
+    still_share: Share = 0.0
+    pretrained: bool = False
     predictor: Schedule | None = None
 
 
@@ -134,6 +151,17 @@ class PredictSettings(Settings):
     every: PositiveInt = 1
     min_score: Annotated[float, Field(gt=0, lt=1)] = 0.005
     nms_iou: Share = 0.3
+
+
+class SearchSettings(Settings):
+    """Where sift looks, and how it joins what it finds."""
+
+    gate: bool = True
+    min_change: PositiveFloat = 8.0
+    noise_factor: PositiveFloat = 2.5
+    sweep_s: PositiveFloat = 1.9
+    tracks: bool = True
+    delay_frames: Annotated[int, Field(ge=0, le=300)] = 20
 
 
 class GateSettings(Settings):
@@ -152,6 +180,7 @@ class ThresholdSettings(Settings):
 class DetectorSettings(Settings):
     model: ModelSettings
     train: TrainSettings
+    search: SearchSettings
     thresholds: ThresholdSettings
 
     @model_validator(mode="after")
@@ -162,6 +191,13 @@ class DetectorSettings(Settings):
             raise ValueError("a batch needs one picture size: set model.resize or train.crop")
         if (self.model.predictor is None) != (self.train.predictor is None):
             raise ValueError("a gated model needs both model.predictor and train.predictor")
+        if self.model.backbone != "sift" and (
+            self.search.model_fields_set or self.train.pretrained
+        ):
+            raise ValueError("only sift has `search` settings and `pretrained` weights")
+        mixes_pictures = self.train.scale_jitter or self.train.paste_share
+        if mixes_pictures and (self.model.input == "flow" or not self.train.crop):
+            raise ValueError("scale_jitter and paste_share need a train.crop, and `input: frames`")
         return self
 
 

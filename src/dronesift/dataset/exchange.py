@@ -6,17 +6,17 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from dronesift.boxes import XYWH
+from dronesift.boxes import NO_TRACK, XYWH
 from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.files import write_text
 from dronesift.common.settings import LabelSettings
 from dronesift.dataset.discovery import clip_name
 from dronesift.dataset.pairing import label_files, stated_name
 from dronesift.labels.export import WRITERS, Size
-from dronesift.labels.model import NO_TRACK, ClipLabels
+from dronesift.labels.model import ClipLabels
 from dronesift.labels.placement import COLUMN_TYPES, place_all
 from dronesift.labels.reader import read_labels, unrecognised
-from dronesift.motion.tracker import with_tracks
+from dronesift.motion.linking import with_tracks
 from dronesift.video.reader import read_facts
 
 

@@ -1,5 +1,6 @@
 """Synthetic surveillance clips, so that the pipeline runs with no data and no network."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -36,6 +37,10 @@ class Flight:
 
 
 def write_sample(out: Path, settings: SampleSettings) -> None:
+    """Replaces an earlier sample in `out`, and leaves every other file alone."""
+    for path in out.glob("synthetic_*"):
+        if re.fullmatch(r"synthetic_\d{3,}\.(mp4|csv)", path.name):
+            path.unlink()
     map_clips(partial(_write_clip, out, settings), range(settings.clips), "sample")
 
 
@@ -44,7 +49,7 @@ def _write_clip(out: Path, settings: SampleSettings, number: int) -> None:
     width, height = (side // 2 * 2 for side in settings.size)
     scene = Scene(width, height, rng)
     flights = _plan(settings.frames, width, height, faint=number % 2 == 1, rng=rng)
-    write_video(out / f"clip_{number:03}.mp4", scene.film(flights, settings.frames))
+    write_video(out / f"synthetic_{number:03}.mp4", scene.film(flights, settings.frames))
 
     lines = ["frame,label,x,y,w,h"]
     for frame in range(settings.frames):
@@ -54,7 +59,7 @@ def _write_clip(out: Path, settings: SampleSettings, number: int) -> None:
                 seen = clip_boxes(box[None], width, height)[0]
                 rows.append(f"{frame},{flight.label}," + ",".join(f"{value:.2f}" for value in seen))
         lines += rows or [f"{frame},,,,,"]
-    write_text(out / f"clip_{number:03}.csv", "\n".join(lines) + "\n")
+    write_text(out / f"synthetic_{number:03}.csv", "\n".join(lines) + "\n")
 
 
 def _plan(

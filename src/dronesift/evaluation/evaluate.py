@@ -32,16 +32,19 @@ def evaluate(
     normal_losses: dict[str, list[float]],
     settings: ThresholdSettings,
 ) -> Evaluation:
-    """`labels` has `split` and `content` columns. `normal_losses` is empty for an ungated model."""
-    labels = labels.merge(timeline.loc[timeline["searched"], ["clip", "frame"]])
-    sets = {split: labels[labels["split"] == split] for split in ("val", "test")} | {
+    """`labels` has `split` and `content` columns. `normal_losses` is empty unless it is CUDM."""
+    labelled = {split: labels[labels["split"] == split] for split in ("val", "test")} | {
         "unseen": labels
     }
+    # A gate sees every frame, so it is judged on every labelled one. Detections may be on fewer.
+    searched = timeline.loc[timeline["searched"], ["clip", "frame"]]
+    sets = {name: rows.merge(searched) for name, rows in labelled.items()}
     gate = None
     if normal_losses:
-        gate, timeline = calibrate_gate(timeline, sets["val"], normal_losses, settings.gate)
+        gate, timeline = calibrate_gate(timeline, labelled["val"], normal_losses, settings.gate)
         # What the detector would have found in a skipped frame is lost: a drone there is a miss.
         detections = detections.merge(timeline.loc[timeline["open"], ["clip", "frame"]])
+        timeline["searched_share"] = timeline["open"].astype(float)
     scorers = {name: Scorer(detections, rows) for name, rows in sets.items()}
 
     score = (
@@ -55,7 +58,9 @@ def evaluate(
 
     metrics, details = {}, {}
     for name, scorer in scorers.items():
-        metrics[name] = scorer.headline(score) | (workload(timeline, sets[name]) if gate else {})
+        metrics[name] = scorer.headline(score)
+        if "searched_share" in timeline:
+            metrics[name] |= workload(timeline, labelled[name])
         details[name] = metrics[name] | {
             "clips": sets[name]["clip"].nunique(),
             "frames": len(sets[name].drop_duplicates(["clip", "frame"])),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dronesift.common.settings import TARGET, GateSettings, GateThresholds
-from dronesift.motion.gate import PsnrDrop, opens
+from dronesift.motion.psnr_gate import PsnrDrop, opens
 
 MARGIN_COST = 0.1  # the most of its skipped frames that the gate gives up for a safety margin
 
@@ -27,7 +27,7 @@ def calibrate_gate(
 
     limit = settings.limit_db
     if limit is None:
-        limit = _limit(timeline.merge(_kinds(validation)), settings.keep_drone_frames)
+        limit = _limit(timeline.merge(frame_kinds(validation)), settings.keep_drone_frames)
     thresholds = GateThresholds(
         limit_db=limit,
         loss_limits={
@@ -56,8 +56,9 @@ def _limit(frames: pd.DataFrame, keep: float) -> float | None:
 
 
 def workload(timeline: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float | None]:
-    frames = timeline.merge(_kinds(labels))
-    spent = frames["gate_gflop"].sum() + frames["detector_gflop"][frames["open"]].sum()
+    frames = timeline.merge(frame_kinds(labels))
+    frames["open"] = frames["searched_share"] > 0
+    spent = (frames["gate_gflop"] + frames["detector_gflop"] * frames["searched_share"]).sum()
     return {
         "workload_reduction": _share(~frames["open"]),
         "empty_frames_skipped": _share(~frames["open"][frames["empty"]]),
@@ -66,7 +67,7 @@ def workload(timeline: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float | 
     }
 
 
-def _kinds(labels: pd.DataFrame) -> pd.DataFrame:
+def frame_kinds(labels: pd.DataFrame) -> pd.DataFrame:
     flags = labels.assign(
         drone=(labels["label"] == TARGET) & ~labels["ignore"], empty=labels["label"].isna()
     )

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from dronesift.boxes import NO_TRACK
+
 MAX_FRAMES = 10_000_000  # nearly four days at 30 fps
-NO_TRACK = -1
 
 
 class Box(NamedTuple):

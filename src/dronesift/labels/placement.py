@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dronesift.boxes import XYWH, areas, clip_boxes
+from dronesift.boxes import NO_TRACK, XYWH, areas, clip_boxes
 from dronesift.common.errors import DronesiftError
 from dronesift.common.facts import ClipFacts
 from dronesift.common.settings import IGNORE, LabelSettings
-from dronesift.labels.model import MAX_FRAMES, NO_TRACK, Box, ClipLabels
+from dronesift.labels.model import MAX_FRAMES, Box, ClipLabels
 
 COLUMN_TYPES = (
     {"frame": int, "label": "str"} | dict.fromkeys(XYWH, float) | {"ignore": bool, "track": int}

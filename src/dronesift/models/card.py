@@ -10,10 +10,17 @@ from safetensors.numpy import save
 from dronesift.boxes import Array
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import write_bytes
-from dronesift.common.settings import FlowSettings, ModelSettings, Settings, Thresholds
+from dronesift.common.settings import (
+    FlowSettings,
+    ModelSettings,
+    SearchSettings,
+    Settings,
+    Thresholds,
+)
 
 FORMAT_VERSION = 1
 CARD_KEY = "dronesift"
+SHIPPED = Path(__file__).parent / "sift.safetensors"  # docs/model-card.md describes it
 
 
 class ModelCard(Settings):
@@ -21,6 +28,7 @@ class ModelCard(Settings):
     classes: list[str] = Field(min_length=1)
     model: ModelSettings
     flow: FlowSettings | None = None
+    search: SearchSettings = SearchSettings()
     # Each predictor loss at evenly spaced quantiles of drone-free training footage.
     normal_losses: dict[str, list[float]] = Field(default_factory=dict)
     thresholds: Thresholds | None = None  # evaluation adds them

@@ -6,8 +6,9 @@ from torch.nn import functional
 from torchvision.ops import batched_nms
 
 from dronesift.common.settings import STRIDE, ModelSettings
-from dronesift.models.backbones import BACKBONES
+from dronesift.models.backbones import BACKBONES, Backbone
 from dronesift.models.head import AnchorHead, Candidates
+from dronesift.models.sift import MotionStem, SiftBackbone
 from dronesift.models.stems import FrameStem, WindowStem
 
 MAX_CANDIDATES = 2000  # into NMS, whose cost is quadratic
@@ -28,16 +29,22 @@ class Detector(nn.Module):
 
 
 def build_detector(settings: ModelSettings, classes: int) -> Detector:
-    backbone = BACKBONES[settings.backbone](settings.width, settings.depth)
+    backbone: Backbone | SiftBackbone
     stem: nn.Module
-    if settings.window == 1:
-        stem = FrameStem(backbone.first_layer())
+    if settings.backbone == "sift":
+        backbone = SiftBackbone(settings.width, settings.depth)
+        stem = MotionStem(len(settings.offsets), backbone.stem_channels)
     else:
-        flow_layer = backbone.first_layer() if settings.input == "flow" else None
-        stem = WindowStem(
-            backbone.first_layer(), flow_layer, settings.window, backbone.stem_channels
-        )
+        backbone = BACKBONES[settings.backbone](settings.width, settings.depth)
+        stem = _paper_stem(backbone, settings)
     return Detector(stem, backbone, AnchorHead(backbone.channels, backbone.anchors, classes))
+
+
+def _paper_stem(backbone: Backbone, settings: ModelSettings) -> nn.Module:
+    if settings.window == 1:
+        return FrameStem(backbone.first_layer())
+    flow_layer = backbone.first_layer() if settings.input == "flow" else None
+    return WindowStem(backbone.first_layer(), flow_layer, settings.window, backbone.stem_channels)
 
 
 def select(

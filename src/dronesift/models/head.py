@@ -1,4 +1,4 @@
-"""The anchor head that the YOLO backbones share. Boxes here are corners: x1, y1, x2, y2."""
+"""The anchor head that all backbones share. Boxes here are corners: x1, y1, x2, y2."""
 
 import math
 from typing import NamedTuple
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from dronesift.models.backbones import Anchors
 
-STRIDES = (8, 16, 32)
+FINEST_STRIDE = 8
+BOX_FIELDS = 5  # x, y, w, h and objectness; the classes follow
 MAX_STRETCH = 4  # a box can be up to this many times its anchor, each way
 
 
@@ -24,7 +25,7 @@ class Candidates(NamedTuple):
 class AnchorHead(nn.Module):
     def __init__(self, channels: list[int], anchors: Anchors, classes: int) -> None:
         super().__init__()
-        self.anchors, self.fields = anchors, 5 + classes
+        self.anchors, self.fields = anchors, BOX_FIELDS + classes
         self.convs = nn.ModuleList()
         for inputs, shapes in zip(channels, anchors, strict=True):
             conv = nn.Conv2d(inputs, len(shapes) * self.fields, 1)
@@ -34,11 +35,9 @@ class AnchorHead(nn.Module):
 
     def forward(self, levels: list[Tensor]) -> Candidates:
         rows, priors = [], []
-        for conv, features, shapes, stride in zip(
-            self.convs, levels, self.anchors, STRIDES, strict=True
-        ):
+        for level, (conv, features) in enumerate(zip(self.convs, levels, strict=True)):
             rows.append(conv(features).permute(0, 2, 3, 1).reshape(len(features), -1, self.fields))
-            priors.append(_priors(features, shapes, stride))
+            priors.append(_priors(features, self.anchors[level], FINEST_STRIDE * 2**level))
         raw, prior = torch.cat(rows, 1).float(), torch.cat(priors)
         shift, stretch = raw[..., :2].sigmoid(), raw[..., 2:4].sigmoid()
         centre = prior[:, :2] + (2 * shift - 1) * prior[:, 4:]  # up to one cell away

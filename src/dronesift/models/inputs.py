@@ -7,9 +7,9 @@ from dronesift.boxes import Array
 from dronesift.motion.flow import flow_to_hsv
 
 
-def window_indices(centre: int, window: int, first: int, last: int) -> Array:
+def window_indices(centre: int, offsets: list[int], frames: int) -> Array:
     """The frames around `centre`. At a clip's ends, the end frame repeats."""
-    return np.clip(np.arange(window) + centre - window // 2, first, last)
+    return np.clip(np.add(offsets, centre), 0, frames - 1)
 
 
 def resized(pictures: Array, size: tuple[int, int] | None) -> Array:

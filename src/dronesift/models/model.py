@@ -10,6 +10,7 @@ from dronesift.common.errors import DronesiftError
 from dronesift.models.card import ModelCard, read_model_file, write_model_file
 from dronesift.models.detector import build_detector
 from dronesift.models.device import best_device
+from dronesift.models.head import BOX_FIELDS
 from dronesift.models.predictor import Predictor
 
 
@@ -43,3 +44,25 @@ class Model(nn.Module):
                 f"{path}: the weights do not fit the card. Train it again."
             ) from error
         return model.to(best_device()).eval()
+
+    def start_from(self, other: "Model") -> None:
+        """Take another model's weights. Classes carry over by name, and new ones start fresh."""
+        if other.card.model != self.card.model:
+            shape = other.card.model.model_dump_json(exclude_defaults=True)
+            raise DronesiftError(
+                f"params.yaml: `pretrained` needs the shipped model's settings: {shape}"
+            )
+        ours, theirs = self.state_dict(), other.state_dict()
+        fields = [(n, n) for n in range(BOX_FIELDS)] + [
+            (BOX_FIELDS + number, BOX_FIELDS + other.card.classes.index(name))
+            for number, name in enumerate(self.card.classes)
+            if name in other.card.classes
+        ]
+        for name, weights in ours.items():
+            if not name.startswith("detector.head."):
+                weights.copy_(theirs[name])
+                continue
+            for to, source in fields:  # each anchor has a run of fields
+                weights[to :: self.detector.head.fields] = theirs[name][
+                    source :: other.detector.head.fields
+                ]

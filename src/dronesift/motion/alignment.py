@@ -10,11 +10,12 @@ from dronesift.boxes import Array
 
 BASELINE = 4  # frames before and after that a frame is compared with
 WORKING_BOX_PX = 12  # pictures are shrunk until a typical box is this wide
-PEAKS = 6  # kept for each frame
+PEAKS = 10  # kept for each frame
 MIN_PEAK = 0.25  # grey levels, after smoothing
 MAX_SHIFT = 30
 USUAL_RATES = (10, 12, 12.5, 15, 20, 24, 25, 30, 50, 60)
 MIN_BOXES = 20
+ON_TARGET = 0.25  # box sizes from a peak
 
 
 class MotionPeaks:
@@ -35,7 +36,9 @@ class MotionPeaks:
             change = np.minimum(cv2.absdiff(now, before), cv2.absdiff(now, after)).astype(
                 np.float32
             )
-            found = _maxima(cv2.GaussianBlur(change, (0, 0), WORKING_BOX_PX / 6))
+            # A moving camera changes all the ground. A target stands out from what is round it.
+            around = cv2.blur(change, (2 * WORKING_BOX_PX + 1,) * 2)
+            found = _maxima(cv2.GaussianBlur(change, (0, 0), WORKING_BOX_PX / 6) - 2 * around)
             self._peaks[-1 - BASELINE][: len(found)] = found * np.divide(grey.shape[::-1], size)
 
     def positions(self) -> Array:
@@ -90,24 +93,30 @@ def find_misalignment(peaks: Array, frames: Array, boxes: Array, fps: float) -> 
     guesses = [Misalignment(shift, fps, fps) for shift in range(-MAX_SHIFT, MAX_SHIFT + 1) if shift]
     guesses += [Misalignment(0, rate, fps) for rate in USUAL_RATES if abs(rate / fps - 1) > 0.01]
     stated = misses(Misalignment(0, fps, fps))
-    gains = [_gain(stated, misses(guess)) for guess in guesses]
+    gains = [_gain(stated, misses(guess), abs(guess.shift)) for guess in guesses]
     return guesses[int(np.argmax(gains))] if max(gains) > 0 else None
 
 
-def _gain(stated: Array, guessed: Array) -> float:
+def _gain(stated: Array, guessed: Array, shift: int) -> float:
     """How many times better the guess fits than the labels as stated; 0 unless it is convincing."""
     both = np.isfinite(stated[:, 0] + guessed[:, 0])
-    if both.sum() < max(MIN_BOXES, 0.4 * np.isfinite(stated[:, 0]).sum()):
+    # Where neither comes near a peak, the target did not show, and the frame says nothing.
+    both &= np.fmin(np.hypot(*stated.T), np.hypot(*guessed.T)) < 1
+    if both.sum() < max(MIN_BOXES, 0.3 * len(stated)):
         return 0
     distance, wobble = np.transpose([_fit(stated[both]), _fit(guessed[both])])
-    if distance[1] > 0.25:  # the guess does not put the boxes on anything either
+    if distance[1] > min(ON_TARGET, distance[0]):
+        return 0
+    # A target that shows only now and then fits some wrong guess in just as many other frames.
+    hits = [(np.hypot(*misses.T) < ON_TARGET).sum() for misses in (stated, guessed)]
+    if distance[0] > 2 * ON_TARGET and hits[1] < 1.5 * hits[0]:
         return 0
     # Boxes are drawn loosely and off-centre, so a steady miss must be large to count. A miss that
     # comes and goes with the target's turns is much stronger evidence.
-    steadier = wobble[1] < 0.7 * wobble[0] and wobble[0] - wobble[1] > 0.025
+    steadier = wobble[1] < 0.7 * wobble[0] and wobble[0] - wobble[1] > max(0.025, 0.01 * shift)
     closer = (
         distance[1] < 0.4 * distance[0]
-        and distance[0] - distance[1] > 0.15
+        and distance[0] - distance[1] > max(0.12, 0.025 * shift)
         and wobble[1] < wobble[0] + 0.02
     )
     return (

@@ -14,7 +14,9 @@ PIN = Path("dronesift.lock")
 
 
 def installed_pin() -> str:
-    return f"dronesift {version('dronesift')} code {code_digest('**/*.py')}\n"
+    # Not project/template, which only a wheel has: a checkout of the same code gets the same pin.
+    code = code_digest("*.py", "*/*.py", "labels/*/*.py", "models/*.safetensors")
+    return f"dronesift {version('dronesift')} code {code}\n"
 
 
 def run_stage(main: Callable[..., None]) -> None:

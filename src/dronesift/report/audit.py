@@ -161,7 +161,7 @@ def _look_at_boxes(
 ) -> tuple[str | None, Any]:
     peaks, shown, picture = MotionPeaks(box_px), boxes["frame"].iloc[len(boxes) // 2], None
     for frame in islice(ClipReader(clip.path), facts.usable_frames):
-        peaks.push(grey(frame.rgb))
+        peaks.push(frame.luma)
         if frame.index == shown:
             picture = panel(
                 frame.rgb, boxes[boxes["frame"] == shown], f"{clip.name}, frame {shown}"

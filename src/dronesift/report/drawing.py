@@ -54,13 +54,14 @@ def panel(
         (max(int(width * scale), 1), max(int(height * scale), 1)),
         interpolation=cv2.INTER_AREA,
     )
+    lines = 0
     for box, colour, text in marks:
         _outline(whole, box * scale, colour)
         near = (box - (left, top, 0, 0)) * SIDE / side
         _outline(zoom, near, colour)
-        _write(
-            zoom, text, near[0], near[1] + near[3] + 13 if colour == FOUND else near[1] - 4, colour
-        )
+        if (near[:2] < SIDE).all() and (near[:2] + near[2:] > 0).all():
+            lines += 1  # a list in the corner, since boxes lie on top of each other
+            _write(zoom, text, 3, 14 * lines, colour)
 
     canvas = np.zeros((CAPTION + SIDE, int(2.6 * SIDE) + 6, 3), np.uint8)
     canvas[CAPTION : CAPTION + whole.shape[0], : whole.shape[1]] = whole
@@ -86,7 +87,8 @@ def _outline(picture: Array, box: Array, colour: Colour) -> None:
     cv2.rectangle(picture, (round(x) - 1, round(y) - 1), (round(x + w), round(y + h)), colour)
 
 
-def _write(picture: Array, text: str, x: float, y: float, colour: Colour) -> None:
-    cv2.putText(
-        picture, text, (int(x), int(y)), cv2.FONT_HERSHEY_SIMPLEX, 0.42, colour, 1, cv2.LINE_AA
-    )
+def _write(picture: Array, text: str, x: int, y: int, colour: Colour) -> None:
+    font = cv2.FONT_HERSHEY_SIMPLEX, 0.42
+    (width, height), _ = cv2.getTextSize(text, *font, 1)
+    cv2.rectangle(picture, (x - 2, y - height), (x + width + 2, y + 3), (0, 0, 0), cv2.FILLED)
+    cv2.putText(picture, text, (x, y), *font, colour, 1, cv2.LINE_AA)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from dronesift.boxes import Array
+from dronesift.common.settings import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,46 @@ def recolour(window: Window, strength: float, rng: np.random.Generator) -> Windo
     return replace(window, frames=frames)
 
 
-def augment(window: Window, colour_jitter: float, rng: np.random.Generator) -> Window:
+def scaled_boxes(window: Window, size: tuple[int, int]) -> Array:
+    return window.boxes * np.tile(np.divide(size, window.frames.shape[:1:-1]), 2)
+
+
+def rescale(window: Window, size: tuple[int, int]) -> Window:
+    """For windows without flow, which would not be the flow of the resampled frames."""
+    if size == window.frames.shape[:1:-1]:
+        return window
+    planes = window.frames.reshape(-1, *window.frames.shape[2:])
+    frames = np.stack([cv2.resize(plane, size) for plane in planes]).reshape(
+        -1, 3, size[1], size[0]
+    )
+    return Window(frames, None, scaled_boxes(window, size), window.classes)
+
+
+def paste(window: Window, scene: Window) -> Window:
+    """Lay a window's detail over another scene, so that a sky cannot stand for a class.
+
+    Labels are loose boxes, not outlines, so all that differs from the mean colour is pasted.
+    """
+    detail = window.frames - window.frames.mean(axis=(0, 2, 3), keepdims=True).astype(np.int16)
+    frames = np.clip(scene.frames + detail, 0, 255).astype(np.uint8)
+    boxes, classes = (
+        np.vstack([window.boxes, scene.boxes]),
+        np.append(window.classes, scene.classes),
+    )
+    return Window(frames, None, boxes, classes)
+
+
+def hold_still(window: Window) -> Window:
+    """As in a perfect hover, so that a model cannot lean on motion alone."""
+    frames = window.frames[[len(window.frames) // 2] * len(window.frames)]
+    return replace(window, frames=frames, flows=None if window.flows is None else 0 * window.flows)
+
+
+def augment(window: Window, train: TrainSettings, rng: np.random.Generator) -> Window:
     if rng.random() < 0.5:
         window = mirror(window)
     if rng.random() < 0.5:
         window = reverse_time(window)
-    return recolour(window, colour_jitter, rng) if colour_jitter else window
+    if train.still_share and rng.random() < train.still_share:
+        window = hold_still(window)
+    return recolour(window, train.colour_jitter, rng) if train.colour_jitter else window

@@ -18,6 +18,7 @@ TRAINING_CODE = (
     "dataset/shards.py",
     "motion/*.py",
     "models/*.py",
+    "models/*.safetensors",
     "training/*.py",
 )
 

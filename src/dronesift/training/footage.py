@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 
@@ -11,6 +12,8 @@ from dronesift.common.errors import DronesiftError
 from dronesift.common.settings import TARGET
 from dronesift.dataset.extraction import open_shards
 from dronesift.models.losses import IGNORED
+
+CLUTTER_CELL = 16
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,7 @@ class Footage:
         numbers = {name: number for number, name in enumerate(self.classes)}
         self._classes = counted.map(numbers).fillna(IGNORED).to_numpy(int)
         self._rows_of_class = [np.flatnonzero(self._classes == n) for n in numbers.values()]
-        # Halfway between the natural shares and equal ones: rare classes are seen, not memorised.
-        weights = np.sqrt([len(rows) for rows in self._rows_of_class])
-        self._class_shares = weights / weights.sum()
+        self._clutter: dict[str, Array] = {}
 
     def __len__(self) -> int:
         return len(self._starts) - 1
@@ -63,8 +64,21 @@ class Footage:
     def any_moment(self, rng: np.random.Generator) -> Moment:
         return self[int(rng.integers(len(self)))]
 
-    def any_object(self, rng: np.random.Generator) -> tuple[Moment, Array]:
-        """A box, and the frame that it is in."""
-        rows = self._rows_of_class[rng.choice(len(self.classes), p=self._class_shares)]
+    def any_object(self, rng: np.random.Generator, balance: float = 0) -> tuple[Moment, Array]:
+        """A box and its frame. Classes come in their natural shares at 0, and equally at 1."""
+        weights = np.array([len(rows) for rows in self._rows_of_class]) ** (1.0 - balance)
+        rows = self._rows_of_class[rng.choice(len(self.classes), p=weights / weights.sum())]
         row = rows[rng.integers(len(rows))]
         return self[self._moment_of_row[row]], self._boxes[row]
+
+    def any_clutter(self, clip: str, rng: np.random.Generator) -> Array:
+        """A point, drawn by how much detail the clip has there: false alarms come from detail."""
+        if clip not in self._clutter:
+            shard = self.frames[clip]
+            detail = np.abs(cv2.Laplacian(shard.read([shard.frames // 2])[0, 1], cv2.CV_32F))
+            cells = -(-shard.width // CLUTTER_CELL), -(-shard.height // CLUTTER_CELL)
+            coarse = np.sqrt(cv2.resize(detail, cells, interpolation=cv2.INTER_AREA)) + 1e-3
+            self._clutter[clip] = np.cumsum(coarse).reshape(coarse.shape)
+        running = self._clutter[clip]
+        cell = np.searchsorted(running.ravel(), rng.random() * running[-1, -1])
+        return (np.array(np.unravel_index(cell, running.shape))[::-1] + 0.5) * CLUTTER_CELL

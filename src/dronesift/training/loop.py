@@ -36,8 +36,7 @@ def fit(
         history = state["history"].tolist()
         print(f"{name}: resuming at step {len(history)} of {steps}", file=sys.stderr)
 
-    # On a CPU the network wants the cores, so few are spared for loading.
-    loaders = min(worker_count() // (4 if device.type == "cpu" else 1), MAX_LOADERS)
+    loaders = _share_cores(device)
     remaining = range(len(history), steps)
     loader = DataLoader(
         batches,
@@ -67,6 +66,14 @@ def fit(
             checkpoint.save(states | {"history": torch.tensor(history)})
     network.eval()
     return history
+
+
+def _share_cores(device: torch.device) -> int:
+    """How many processes load batches. The network's threads get the cores that are left."""
+    cores = worker_count()
+    loaders = min((cores + 2) // 4 if device.type == "cpu" else cores - 1, MAX_LOADERS)
+    torch.set_num_threads(cores - loaders)
+    return loaders
 
 
 def learning_rate(schedule: Schedule, step: int, steps: int) -> float:

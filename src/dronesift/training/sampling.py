@@ -1,6 +1,7 @@
 """Training batches. Each depends on the seed and step alone, so a resumed run repeats."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from dronesift.common.settings import (
 from dronesift.dataset.shards import Region, Shard
 from dronesift.models.inputs import detector_input, resized, window_indices
 from dronesift.models.losses import IGNORED
-from dronesift.training.augment import Window, augment
+from dronesift.training.augment import Window, augment, paste, rescale, scaled_boxes
 from dronesift.training.footage import Footage, Moment
 
 MAX_DRAWS = 2000
@@ -62,24 +63,44 @@ class DetectorBatches(Batches):
         self.model, self.train = model, train
 
     def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        crop, region = self.train.crop, None
-        if crop and rng.random() >= self.train.background_share:
-            moment, box = self.footage.any_object(rng)
-            corner = box[:2] + box[2:] / 2 - rng.uniform(0.05, 0.95, 2) * crop
-            region = _inside(self.footage.frames[moment.clip], corner, (crop, crop))
+        train = self.train
+        if not train.crop:
+            window = self.window(self.footage.any_moment(rng), None)
+        elif rng.random() < train.background_share:
+            window = self._background(train.crop, rng)
         else:
-            moment = self.footage.any_moment(rng)
-            if crop:
-                region = _anywhere(self.footage.frames[moment.clip], (crop, crop), rng)
-        window = augment(self.window(moment, region), self.train.colour_jitter, rng)
+            window = self._object(train.crop, rng)
+            if train.paste_share and rng.random() < train.paste_share:
+                window = paste(window, self._background(train.crop, rng))
+        window = augment(window, train, rng)
+        if self.model.resize:
+            window = replace(window, boxes=scaled_boxes(window, self.model.resize))
+        low, size = window.boxes[:, :2], window.boxes[:, 2:]
         pictures = detector_input(window.frames, window.flows, self.model.resize)
-        scale = np.divide(pictures.shape[:1:-1], window.frames.shape[:1:-1])
-        low, size = window.boxes[:, :2] * scale, window.boxes[:, 2:] * scale
         return pictures, np.column_stack([window.classes, low, low + size])
+
+    def _object(self, crop: int, rng: np.random.Generator) -> Window:
+        moment, box = self.footage.any_object(rng, self.train.class_balance)
+        return self._around(moment, box[:2] + box[2:] / 2, crop, rng)
+
+    def _background(self, crop: int, rng: np.random.Generator) -> Window:
+        moment = self.footage.any_moment(rng)
+        if self.train.clutter_share and rng.random() < self.train.clutter_share:
+            return self._around(moment, self.footage.any_clutter(moment.clip, rng), crop, rng)
+        return self.window(moment, _anywhere(self.footage.frames[moment.clip], (crop, crop), rng))
+
+    def _around(self, moment: Moment, point: Array, crop: int, rng: np.random.Generator) -> Window:
+        jitter = self.train.scale_jitter
+        side = round(crop * np.exp(rng.uniform(-jitter, jitter))) if jitter else crop
+        corner = point - rng.uniform(0.05, 0.95, 2) * side
+        window = self.window(
+            moment, _inside(self.footage.frames[moment.clip], corner, (side, side))
+        )
+        return rescale(window, (crop, crop))
 
     def window(self, moment: Moment, region: Region | None) -> Window:
         shard = self.footage.frames[moment.clip]
-        indices = window_indices(moment.frame, self.model.window, 0, shard.frames - 1)
+        indices = window_indices(moment.frame, self.model.offsets, shard.frames)
         flows = None
         if self.model.input == "flow":
             flows = self.footage.flow[moment.clip].read(indices[1:], region)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dronesift.common.settings import FlowSettings, ModelSettings, TrainSettings
-from dronesift.models.card import ModelCard
+from dronesift.models.card import SHIPPED, ModelCard
 from dronesift.models.device import best_device
 from dronesift.models.losses import detection_loss
 from dronesift.models.model import Model
@@ -35,7 +35,10 @@ def train_model(
     card = ModelCard(
         classes=footage.classes, model=settings, flow=flow if settings.input == "flow" else None
     )
-    model = Model(card).to(best_device())
+    model = Model(card)
+    if train.pretrained:
+        model.start_from(Model.load(SHIPPED))
+    model.to(best_device())
 
     def detector_losses(batch: Batch) -> dict[str, Tensor]:
         return detection_loss(model.detector(batch.pictures), batch.targets, train.loss)

@@ -14,6 +14,7 @@ import numpy as np
 
 from dronesift.boxes import Array
 from dronesift.common.errors import DronesiftError
+from dronesift.video.clock import Clock
 from dronesift.video.frame import Frame
 
 # Only formats that hold their own pictures: a playlist named .mp4 would open other files.
@@ -22,6 +23,8 @@ RAW_STREAMS = {"h264", "hevc", "m4v", "mjpeg"}
 TS_PACKET_SIZES = (188, 192, 204)
 MAX_SIDE = 16384
 MAX_SIGNS = 20
+REORDER_PACKETS = 16  # the most that a picture can be shown after its packet
+HARMLESS = re.compile(r"\bSEI\b|APP fields")  # cameras' private metadata, which holds no picture
 
 
 class Decoder:
@@ -33,6 +36,7 @@ class Decoder:
         self.intact_frames = 0  # leading frames that no damage can have touched or renumbered
         self._touched = False
         self._packets = 0
+        self._suspect_until = -1
 
     def __iter__(self) -> Iterator[Frame]:
         with self._open() as container:
@@ -40,30 +44,22 @@ class Decoder:
                 raise self._refusal("it has no video stream that can be decoded")
             stream = container.streams.video[0]
             stream.codec_context.thread_count = 1  # threads swallow errors; clips run in parallel
-            period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
-            index, now, origin, step = -1, 0.0, 0.0, period
+            clock = Clock(period=1 / float(stream.guessed_rate or stream.average_rate or 25))
+            index, shown_s = -1, 0.0
             for picture, stamp in self._pictures(container, stream):
-                before = now
-                if index < 0:
-                    origin = stamp or 0.0
-                elif stamp is None:
-                    now += period
-                else:
-                    if stamp - origin <= before:  # the clock restarted
-                        origin = stamp - before - step
-                    now = stamp - origin
+                skipped = clock.advance(stamp)
+                if skipped and self._packets <= self._suspect_until:
+                    self._note(f"packets are missing before {clock.now:.2f} s")
                 # A jump in time is a recording gap in a sound file, and lost frames in a damaged.
-                lost = round((now - before) / step) - 1 if self.damage and index >= 0 else 0
-                if lost > 0:
-                    self._touched = True
-                elif 0 < now - before < 1.5 * step or not self.damage:
-                    step = min(now - before, 1.0) or period
-                index += 1 + max(lost, 0)
+                lost = skipped if self.damage else 0
+                self._touched |= lost > 0
                 self.intact_frames += not self._touched
-                yield self._frame(picture, index, now)
+                index += 1 + lost
+                shown_s = float(picture.duration * (stream.time_base or 0))
+                yield self._frame(picture, index, clock.now)
             if index < 0:
                 raise self._refusal(self.damage[0] if self.damage else "it holds no frames")
-            self._check_end(container, stream, last_stamp=origin + now, step=step)
+            self._check_end(container, stream, clock.stamp + shown_s, clock.step)
 
     def _open(self) -> av.container.InputContainer:
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
@@ -110,9 +106,12 @@ class Decoder:
                     if is_avi and packet.dts is not None:
                         heapq.heappush(slots, slot_at.get(packet.pos or 0, packet.dts))
             for _, _, message in errors:
-                self._note(message, here=True)
-            # Joined transport streams flag a packet at the seam although nothing is lost.
-            if packet.is_corrupt and container.format.name != "mpegts":
+                if not HARMLESS.search(message):
+                    self._note(message, here=True)
+            if packet.is_corrupt and container.format.name == "mpegts":
+                # Joined recordings flag a packet at the seam too. Only a jump in time tells.
+                self._suspect_until = self._packets + REORDER_PACKETS
+            elif packet.is_corrupt:
                 self._note(f"packet {self._packets} is incomplete", here=True)
             for picture in pictures:
                 if picture.is_corrupt:
@@ -125,13 +124,19 @@ class Decoder:
             raise self._refusal(f"its pictures are over {MAX_SIDE} pixels wide or high")
         turns = round(picture.rotation / 90) % 4
         size = (picture.height, picture.width) if turns % 2 else (picture.width, picture.height)
-        return Frame(index, time_s, *size, partial(_upright_rgb, picture, turns))
+        return Frame(
+            index,
+            time_s,
+            *size,
+            partial(_upright_rgb, picture, turns),
+            partial(_upright_luma, picture, turns),
+        )
 
     def _check_end(
         self,
         container: av.container.InputContainer,
         stream: av.VideoStream,
-        last_stamp: float,
+        end_s: float,
         step: float,
     ) -> None:
         """Look for a cut that every packet survived."""
@@ -144,8 +149,8 @@ class Decoder:
                 )
         elif kind in ("mov", "avi") and self._packets < len(stream.index_entries):
             self._note(f"{self._packets} of {len(stream.index_entries)} indexed frames are there")
-        elif (end := _declared_end(kind, stream)) and end - last_stamp > max(3 * step, 0.25):
-            self._note(f"it ends at {last_stamp:.2f} s of a declared {end:.2f} s")
+        elif (end := _declared_end(kind, stream)) and end - end_s > max(3 * step, 0.25):
+            self._note(f"it ends at {end_s:.2f} s of a declared {end:.2f} s")
 
     def _note(self, sign: str, here: bool = False) -> None:
         self._touched |= here
@@ -170,6 +175,14 @@ def _declared_end(kind: str, stream: av.VideoStream) -> float | None:
 def _upright_rgb(picture: av.VideoFrame, turns: int) -> Array:
     pixels = np.rot90(picture.to_ndarray(format="rgb24", threads=1), turns)
     return np.ascontiguousarray(pixels.transpose(2, 0, 1))
+
+
+def _upright_luma(picture: av.VideoFrame, turns: int) -> Array:
+    if not re.fullmatch(r"yuvj?4\d\dp|gray", picture.format.name):
+        picture = picture.reformat(format="gray", threads=1)
+    plane = picture.planes[0]
+    padded = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
+    return np.rot90(padded[: picture.height, : picture.width], turns)
 
 
 @contextmanager

@@ -51,6 +51,7 @@ class ImageFolder:
             self.intact_frames += not self.damage
             height, width = pixels.shape[:2]
             planes = partial(np.ascontiguousarray, pixels.transpose(2, 0, 1))
-            yield Frame(index, index / ASSUMED_FPS, width, height, planes)
+            luma = partial(cv2.cvtColor, pixels, cv2.COLOR_RGB2GRAY)
+            yield Frame(index, index / ASSUMED_FPS, width, height, planes, luma)
         if len(self.damage) == len(self.images):
             raise DronesiftError(f"{self.path}: holds no readable image. Export the frames again.")

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from dronesift.boxes import NO_TRACK
 from dronesift.common.settings import LabelSettings
-from dronesift.labels.model import NO_TRACK, Box, ClipLabels, upright
+from dronesift.common.tables import flag
+from dronesift.labels.model import Box, ClipLabels, upright
 from dronesift.labels.pictures import Picture, group_pictures
 from dronesift.labels.source import LabelFile, Tree
 
@@ -19,7 +21,9 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
     for file in files:
         export = file.json()
         with file.at("images and categories"):
-            names = {category["id"]: str(category["name"]) for category in export["categories"]}
+            names = {
+                category["id"]: str(category["name"] or "") for category in export["categories"]
+            }
             pictures = {
                 image["id"]: Picture(
                     str(image["file_name"]),
@@ -38,7 +42,7 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
                 extra = item.get("attributes") or {}
                 x, y, w, h = map(float, item["bbox"])
                 box = upright(x, y, w, h, float(extra.get("rotation", 0)))
-                ignore = bool(item.get("iscrowd") or item.get("ignore"))
+                ignore = any(flag(str(item.get(key) or "")) for key in ("iscrowd", "ignore"))
                 track = int(extra.get("track_id", NO_TRACK))
                 pictures[item["image_id"]].boxes.append(
                     Box(0, names[item["category_id"]], *box, ignore, track)

@@ -3,14 +3,14 @@
 import configparser
 import re
 from collections.abc import Iterator
+from itertools import dropwhile
 
 from dronesift.common.settings import TARGET, LabelSettings
 from dronesift.labels.model import Box, ClipLabels, frame_range, whole
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".txt", ".csv"}
-SEPARATOR = r"\s*[,;]\s*|\s+"
-ROW = re.compile(r'^[ "]*\d+(\.0*)?"?( *[,;\t][ "]*-?\d[\d.e+-]*"?){5,9}[,;\s]*$', re.MULTILINE)
+ROW = re.compile(r'^[ "]*\d+(\.0*)?"?( *[,;\t][ "]*-?\d[\d.e+-]*"?){5,}[,;\s]*$', re.MULTILINE)
 
 
 def recognise(file: LabelFile) -> bool:
@@ -25,16 +25,15 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
         names = (
             [name.strip() for name in names_file.text().strip().splitlines()] if names_file else []
         )
-        rows = [
-            (place, re.split(SEPARATOR, line.replace('"', "").rstrip(",;")))
-            for place, line in file.lines()
-        ]
+        # A title or a header may stand above the first row.
+        lines = list(file.lines())
+        rows = [(place, _cells(line)) for place, line in list(dropwhile(_is_words, lines)) or lines]
         labels = ClipLabels(file.path, all_checked=True)
         base = settings.pixel_base
         if base == "auto":  # the specification counts from 1; CVAT, known by its layout, from 0
             base = (
                 0
-                if names_file or all(len(cells) == 9 and "." in cells[2] for _, cells in rows)
+                if names_file or all(len(cells) in (8, 9) and "." in cells[2] for _, cells in rows)
                 else 1
             )
             if base:
@@ -56,6 +55,16 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
         if info := tree.near(file.path, "seqinfo.ini", levels=2):
             _add_sequence_info(labels, info)
         yield labels
+
+
+def _is_words(line: tuple[str, str]) -> bool:
+    return line[1].lstrip('"')[:1].isalpha()
+
+
+def _cells(line: str) -> list[str]:
+    if ";" in line:  # then any comma marks decimals
+        line = line.replace(",", ".")
+    return re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").rstrip(",;"))
 
 
 def _class_name(cells: list[str], names: list[str]) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from dronesift.boxes import NO_TRACK
 from dronesift.common.settings import LabelSettings
 from dronesift.common.tables import flag
-from dronesift.labels.model import NO_TRACK, Box, ClipLabels, upright, whole
+from dronesift.labels.model import Box, ClipLabels, upright, whole
 from dronesift.labels.pictures import Picture, group_pictures
 from dronesift.labels.source import LabelFile, Tree
 

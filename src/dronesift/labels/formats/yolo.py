@@ -1,5 +1,6 @@
 """YOLO and Ultralytics: a text file a frame, with `class cx cy w h` as shares of the picture."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,11 +35,12 @@ def _is_list(line: str) -> bool:
 
 
 def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterator[ClipLabels]:
-    exports: dict[tuple[Path, LabelFile | None], list[LabelFile]] = defaultdict(list)
+    exports: dict[LabelFile | Path, list[LabelFile]] = defaultdict(list)
     for file in files:
-        names_file = tree.near(file.path, *NAME_FILES)
-        exports[(names_file or file).path.parent, names_file].append(file)
-    for (root, names_file), members in exports.items():
+        exports[tree.near(file.path, *NAME_FILES) or file.path.parent].append(file)
+    for shared, members in exports.items():
+        names_file = shared if isinstance(shared, LabelFile) else None
+        root = Path(os.path.commonpath([file.path.parent for file in members]))
         if not names_file and not any(file.size for file in members):
             continue  # empty text files alone say nothing
         names = _names(names_file) if names_file else {}

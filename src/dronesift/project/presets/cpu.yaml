@@ -8,16 +8,19 @@ detectors:
   single_frame:
     model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 1}
     train: {steps: 2400, batch: 16, crop: 96, learning_rate: 0.002, weight_decay: 0.05, decay: cosine}
+    search: {}
     thresholds: {score: null} # null: the best F1 on validation
 
   multi_frame:
     model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 9}
     train: {steps: 2400, batch: 16, crop: 96, learning_rate: 0.002, weight_decay: 0.05, decay: cosine}
+    search: {}
     thresholds: {score: null}
 
   spatiotemporal:
     model: {backbone: yolov5, width: 0.25, depth: 0.33, input: flow, window: 9}
     train: {steps: 2400, batch: 16, crop: 96, learning_rate: 0.002, weight_decay: 0.05, decay: cosine}
+    search: {}
     thresholds: {score: null}
 
   cudm:
@@ -37,6 +40,28 @@ detectors:
       decay: cosine
       loss: bce
       predictor: {steps: 400, batch: 8, crop: 64, learning_rate: 0.002, decay: cosine}
+    search: {}
     thresholds:
       score: null
       gate: {limit_db: null, keep_drone_frames: 0.99, loss_quantile: 0.999, history_s: 10, hold_s: 0.5}
+
+  sift:
+    model: {backbone: sift, width: 1.0, depth: 1.0, input: frames, taps: [2, 8]}
+    train:
+      pretrained: false # true starts from the shipped model
+      steps: 7000
+      batch: 32
+      crop: 64
+      learning_rate: 0.003
+      weight_decay: 0.05
+      decay: cosine
+      loss: bce
+      background_share: 0.25
+      clutter_share: 0.7
+      class_balance: 0.8
+      colour_jitter: 0.25
+      scale_jitter: 0.12
+      paste_share: 0.25
+      still_share: 0.1
+    search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 1.9, tracks: true, delay_frames: 20}
+    thresholds: {score: null}

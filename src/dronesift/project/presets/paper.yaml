@@ -8,16 +8,19 @@ detectors:
   single_frame:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 1, resize: [1920, 1080]}
     train: {epochs: 500, batch: 8, learning_rate: 0.001, loss: varifocal}
+    search: {}
     thresholds: {score: null} # null: the best F1 on validation
 
   multi_frame:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 9, resize: [1920, 1080]}
     train: {epochs: 500, batch: 8, learning_rate: 0.001, loss: varifocal}
+    search: {}
     thresholds: {score: null}
 
   spatiotemporal:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: flow, window: 9, resize: [1920, 1080]}
     train: {epochs: 500, batch: 8, learning_rate: 0.001, loss: varifocal}
+    search: {}
     thresholds: {score: null}
 
   cudm:
@@ -36,6 +39,7 @@ detectors:
       decay: cosine
       loss: bce
       predictor: {steps: 3000, batch: 4, learning_rate: 0.0002}
+    search: {}
     thresholds:
       score: null
       gate: {limit_db: null, keep_drone_frames: 0.99, loss_quantile: 0.999, history_s: 10, hold_s: 0}
