@@ -73,10 +73,8 @@ def merged(found: pd.DataFrame, nms_iou: float) -> pd.DataFrame:
     """Overlapping tiles find one object several times."""
     parts = []
     for _, rows in found.groupby("picture"):
-        boxes, scores = (
-            torch.tensor(rows[CORNERS].to_numpy()),
-            torch.tensor(rows["score"].to_numpy()),
-        )
+        boxes = torch.tensor(rows[CORNERS].to_numpy())
+        scores = torch.tensor(rows["score"].to_numpy())
         parts.append(
             rows.iloc[
                 batched_nms(
@@ -102,10 +100,8 @@ def main() -> None:
     options = parser.parse_args()
     data, work = options.project / "data", options.project.absolute().with_suffix(".yolo26")
     params = read_params(options.project / "params.yaml")
-    labels, split = (
-        pd.read_parquet(data / "labels.parquet"),
-        pd.read_parquet(data / "split.parquet"),
-    )
+    labels = pd.read_parquet(data / "labels.parquet")
+    split = pd.read_parquet(data / "split.parquet")
     write_crops(
         Footage(labels_in(labels, split, "train"), data / "frames"),
         params.detectors["sift"].train,

@@ -19,9 +19,8 @@ def main(params: Params) -> None:
     test = labels_in(
         pd.read_parquet("data/labels.parquet"), pd.read_parquet("data/split.parquet"), "test"
     )
-    frames, flow = (
-        open_shards(Path("data", name), set(test["clip"])) for name in ("frames", "flow")
-    )
+    frames = open_shards(Path("data/frames"), set(test["clip"]))
+    flow = open_shards(Path("data/flow"), set(test["clip"]))
     details, timelines = {}, {}
     # By the keys in params, not by the folder's files: a removed model leaves its outputs behind.
     for key in params.detectors:

@@ -134,6 +134,12 @@ def test_labels_never_go_to_a_video_of_another_name(raw, capsys):
     assert capsys.readouterr().err.count("no video belongs") == 2
 
 
+def test_only_an_absolute_path_may_have_more_folders_than_its_clip(raw):
+    rows = "removed/a,1,drone,1,1,5,5\nD:\\footage\\b.mp4,2,drone,1,1,5,5"
+    lay_out(raw, {"a.mp4": "", "b.mp4": "", "all.csv": f"clip,{HEADER}{rows}"})
+    assert boxed_frames(raw) == {"b": [2]}
+
+
 def test_drone_free_makes_frames_empty_and_no_labels_does_not(raw):
     lay_out(raw, {"calm.mp4": "", "unseen.mp4": "", "Clips.csv": "Clip;Drone free\ncalm.mp4;YES\n"})
     table = labels_of(raw)

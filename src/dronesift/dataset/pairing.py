@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from dronesift.common.errors import DronesiftError, collecting
 from dronesift.common.settings import LabelSettings
@@ -43,9 +43,8 @@ def pair_labels(
 ) -> Pairing:
     """Labels go to the clip whose name they lie under, or else to the one that they name."""
     names = _Names(root, clips)
-    found, errors = read_labels(
-        files, settings, expected={path for path in files if names.called(path)}
-    )
+    named_after_a_clip = {path for path in files if names.called(path)}
+    found, errors = read_labels(files, settings, expected=named_after_a_clip)
     clips_in_source = Counter(labels.source for labels in found)
     paired, orphans = defaultdict(list), []
     for labels in found:
@@ -67,9 +66,8 @@ def stated_name(labels: ClipLabels, root: Path) -> str:
         return _without_extension(labels.clip)
     under = labels.source.relative_to(root).parts if labels.source.is_relative_to(root) else ()
     above = telling(map(_without_extension, root.resolve().parts))[-1:]
-    return LABEL_ENDING.sub(
-        "", "/".join(telling(map(_without_extension, under)) or above or ["clip"])
-    )
+    parts = telling(map(_without_extension, under)) or above or ["clip"]
+    return LABEL_ENDING.sub("", "/".join(parts))
 
 
 class _Names:
@@ -99,31 +97,28 @@ class _Names:
         return next(filter(None, map(self.called, places)), None)
 
     def owner(self, labels: ClipLabels, alone: bool) -> str | None:
+        """`alone` says that their file or export labels no other clip."""
         if alone and (clip := self.beside(labels.source)):
             return clip
         place = clip_name(labels.source.relative_to(self.root))
-        own = _key(LABEL_ENDING.sub("", _without_extension(place).lower()))
+        own = _key(LABEL_ENDING.sub("", _without_extension(place)))
         if not labels.clip:
             return self._unique(labels, own)
         stated = _without_extension(clip_name(Path(labels.clip.replace("\\", "/"))))
-        if clip := self.called(
-            self.root / PurePosixPath(place).parent / stated.lstrip("/")
-        ) or self._exact.get(stated):
+        from_here = self.root / PurePosixPath(place).parent / stated.lstrip("/")
+        if clip := self.called(from_here) or self._exact.get(stated):
             return clip
         key = _key(stated)
-        # A stated path may start with folders of the machine that it was labelled on.
         keys = [own + key, own[:-1] + key, key]
-        shorter = (key[start:] for start in range(1, len(key)))
-        whole_name = next(
-            (self._by_key[k][0] for k in shorter if len(self._by_key.get(k, ())) == 1), None
-        )
-        clip = next(filter(None, (self._unique(labels, k) for k in keys)), whole_name)
-        if not clip and alone and own and len(self._by_key.get(own, ())) == 1:
-            return self._by_key[own][0]
-        return clip
+        if PureWindowsPath(stated).anchor:  # it starts with folders of the labeller's machine
+            keys += [key[start:] for start in range(1, len(key)) if key[start:] in self._by_key]
+        if alone and own in self._by_key:  # the video was renamed since, and its labels with it
+            keys.append(own)
+        return next(filter(None, (self._unique(labels, key) for key in keys)), None)
 
     def _unique(self, labels: ClipLabels, key: tuple[str, ...]) -> str | None:
-        clips = self._by_key.get(key) or self._by_ending.get(key, [])
+        """An empty key tells nothing, so it fits only where there is one clip."""
+        clips = (key and self._by_key.get(key)) or self._by_ending.get(key, [])
         if len(clips) > 1 and key:
             raise DronesiftError(
                 f"{labels.source}: could belong to {clips[0]} or {clips[1]}. Put it beside its "

@@ -44,6 +44,7 @@ def group_pictures(
                 "like frame_000000.png, counting from 0."
             )
         name, frame = "/".join(telling([*path.parent.parts, numbered[1]])), int(numbered[2])
+        name = name and path.root + name  # pairing treats an absolute path differently
         labels = clips.setdefault(
             name, ClipLabels(source, name or None, size=picture.size, relative=relative)
         )

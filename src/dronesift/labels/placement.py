@@ -1,5 +1,6 @@
 """Put a file's labels on a clip's frames and pixels, or refuse where they cannot belong to it."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -78,9 +79,8 @@ def place(
     if labels.all_checked:
         frames = set(range(facts.frames if facts else end))
 
-    boxes["label"] = (
-        boxes["label"].str.strip().str.lower().map(lambda name: settings.classes.get(name, name))
-    )
+    names = boxes["label"].str.strip().str.lower()
+    boxes["label"] = names.map(lambda name: settings.classes.get(name, name))
     boxes = boxes.dropna(subset="label")
     boxes["ignore"] |= boxes["label"] == IGNORE
     empty = pd.DataFrame(
@@ -99,12 +99,7 @@ def _check_values(labels: ClipLabels) -> None:
                 f"{labels.source}: frame {frame} is not in 0 to {MAX_FRAMES:,}. Correct it."
             )
     for box in labels.boxes:
-        if not (
-            box.w >= 0
-            and box.h >= 0
-            and abs(box.x) + abs(box.y) + box.w + box.h < np.inf
-            and box.label.strip()
-        ):
+        if not (all(map(math.isfinite, box[2:6])) and min(box.w, box.h) >= 0 and box.label.strip()):
             raise DronesiftError(
                 f"{labels.source}, frame {box.frame}: {box.label!r} at {box[2:6]} is not a box. It "
                 "needs a class, and a width and height that are not negative."

@@ -55,10 +55,8 @@ def detection_loss(
 
 def _assign(boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:
     """Pairs of box and candidate: cells round a box's centre, with anchors of about its shape."""
-    centre, size = (
-        (boxes[:, None, :2] + boxes[:, None, 2:]) / 2,
-        boxes[:, None, 2:] - boxes[:, None, :2],
-    )
+    low, high = boxes[:, None, :2], boxes[:, None, 2:]
+    centre, size = (low + high) / 2, high - low
     near = (centre - priors[:, :2]).abs().sum(-1) <= priors[:, 4]
     ratio = size / priors[:, 2:4]
     misfit = torch.maximum(ratio, 1 / ratio).amax(-1)

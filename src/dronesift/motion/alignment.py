@@ -128,7 +128,5 @@ def _gain(stated: Array, guessed: Array, shift: int) -> float:
 
 def _fit(misses: Array) -> tuple[float, float]:
     """The typical miss, and what is left of it once a constant offset is allowed."""
-    distance, wobble = (
-        np.hypot(*offsets.T) for offsets in (misses, misses - np.median(misses, axis=0))
-    )
-    return float(np.median(distance)), float(np.median(wobble))
+    wobbles = misses - np.median(misses, axis=0)
+    return float(np.median(np.hypot(*misses.T))), float(np.median(np.hypot(*wobbles.T)))

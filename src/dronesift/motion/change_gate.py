@@ -34,7 +34,8 @@ class ChangeGate:
     def __init__(self, min_change: float, noise_factor: float) -> None:
         self.min_change, self.noise_factor = min_change, noise_factor
         self._frames = 0
-        self._background = self._noise = np.zeros((0, 0), np.float32)
+        self._background: Array = np.zeros(0)  # both are sized by the first frame
+        self._noise: Array = np.zeros(0)
 
     def update(self, luma: Array) -> Change:
         size = [max(side // SHRINK, 1) for side in luma.shape[::-1]]

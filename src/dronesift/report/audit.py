@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -76,15 +75,12 @@ def audit_dataset(path: Path, settings: LabelSettings) -> tuple[Audit, list[Arra
     except DronesiftError as error:
         return Audit(problems=[str(error)]), []
     names = [clip.name for clip in clips]
-    root = path if path.is_dir() else path.parent
-    near = (
-        [path]
-        if path.is_dir()
-        else [p for p in root.iterdir() if p.name.lower().startswith(path.stem.lower())]
-    )
-    pairing = pair_labels(
-        root, [file for place in near for file in label_files(place)], names, settings
-    )
+    root, places = path, [path]
+    if path.is_file():  # one video: look only at what shares its name
+        root = path.parent
+        places = [p for p in root.iterdir() if p.name.lower().startswith(path.stem.lower())]
+    files = [file for place in places for file in label_files(place)]
+    pairing = pair_labels(root, files, names, settings)
     errors, drone_free = list(pairing.errors), set()
     if path.is_dir():
         with collecting(errors):
@@ -107,9 +103,7 @@ def audit_dataset(path: Path, settings: LabelSettings) -> tuple[Audit, list[Arra
     audit.problems += [
         f"{' and '.join(same)} are the same video. Keep one." for same in audit.duplicates
     ]
-    audit.videos_without_labels = [
-        name for name in names if name not in pairing.labels.keys() | drone_free
-    ]
+    audit.videos_without_labels = sorted(set(names) - pairing.labels.keys() - drone_free)
     if path.is_dir():
         audit.labels_without_videos = sorted({str(labels.source) for labels in pairing.orphans})
         audit.notes += map(orphan_message, pairing.orphans)
@@ -124,10 +118,8 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
         facts = read_facts(clip.path)
         result.status, result.frames, result.damage = facts.status, facts.frames, facts.damage
         result.width, result.height = facts.width, facts.height
-        result.last_time_s, result.fps = (
-            round(facts.times[-1], 4),
-            facts.fps and round(facts.fps, 3),
-        )
+        result.last_time_s = round(facts.times[-1], 4)
+        result.fps = facts.fps and round(facts.fps, 3)
         if facts.damage:
             result.problems.append(
                 f"{clip.path}: damaged ({facts.damage[0]}). Only its first {facts.usable_frames} "
@@ -158,7 +150,7 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
 
 def _look_at_boxes(
     clip: Clip, facts: ClipFacts, boxes: pd.DataFrame, box_px: float
-) -> tuple[str | None, Any]:
+) -> tuple[str | None, Array | None]:
     peaks, shown, picture = MotionPeaks(box_px), boxes["frame"].iloc[len(boxes) // 2], None
     for frame in islice(ClipReader(clip.path), facts.usable_frames):
         peaks.push(frame.luma)

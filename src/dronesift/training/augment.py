@@ -71,11 +71,8 @@ def paste(window: Window, scene: Window) -> Window:
     """
     detail = window.frames - window.frames.mean(axis=(0, 2, 3), keepdims=True).astype(np.int16)
     frames = np.clip(scene.frames + detail, 0, 255).astype(np.uint8)
-    boxes, classes = (
-        np.vstack([window.boxes, scene.boxes]),
-        np.append(window.classes, scene.classes),
-    )
-    return Window(frames, None, boxes, classes)
+    boxes = np.vstack([window.boxes, scene.boxes])
+    return Window(frames, None, boxes, np.append(window.classes, scene.classes))
 
 
 def hold_still(window: Window) -> Window:

@@ -181,7 +181,8 @@ def _upright_luma(picture: av.VideoFrame, turns: int) -> Array:
     if not re.fullmatch(r"yuvj?4\d\dp|gray", picture.format.name):
         picture = picture.reformat(format="gray", threads=1)
     plane = picture.planes[0]
-    padded = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
+    pixels = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload]
+    padded = pixels.reshape(-1, plane.line_size)
     return np.rot90(padded[: picture.height, : picture.width], turns)
 
 

@@ -99,12 +99,8 @@ def _box(shape: Element, frame: int, label: str, track: int) -> Box | None:
         left, top, right, bottom = numbers("xtl", "ytl", "xbr", "ybr")
     elif shape.tag == "polygon":
         points = [float(value) for value in re.split("[,;]", shape.attrib["points"])]
-        left, top, right, bottom = (
-            min(points[::2]),
-            min(points[1::2]),
-            max(points[::2]),
-            max(points[1::2]),
-        )
+        xs, ys = points[::2], points[1::2]
+        left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
     elif shape.tag == "ellipse":
         cx, cy, rx, ry = numbers("cx", "cy", "rx", "ry")
         left, top, right, bottom = cx - rx, cy - ry, cx + rx, cy + ry
