@@ -146,6 +146,7 @@ stages:
         - src/dronesift/project/stage.py
         - src/dronesift/video
         - src/dronesift/motion
+        - src/dronesift/dataset/split.py
         - src/dronesift/dataset/discovery.py
         - src/dronesift/dataset/shards.py
         - src/dronesift/dataset/extraction.py
@@ -180,6 +181,8 @@ stages:
         - src/dronesift/dataset/shards.py
         - src/dronesift/dataset/extraction.py
         - src/dronesift/motion/psnr_gate.py
+        - src/dronesift/motion/tracker.py
+        - src/dronesift/motion/flights.py
         - src/dronesift/dataset/split.py
         - src/dronesift/models/card.py
         - src/dronesift/evaluation
@@ -217,10 +220,15 @@ stages:
       - src/dronesift/dataset/shards.py
       - src/dronesift/dataset/extraction.py
       - src/dronesift/dataset/split.py
+      - src/dronesift/motion/psnr_gate.py
+      - src/dronesift/motion/tracker.py
+      - src/dronesift/motion/flights.py
+      - src/dronesift/evaluation
       - src/dronesift/report
     params: [detectors]
     outs:
       - metrics/summary.md: {cache: false}
+      - metrics/report.html
     plots:
       - plots/pictures
       - plots/psnr.csv:

@@ -55,7 +55,7 @@ def try_clip(job: tuple[Path, ClipLabels]) -> dict[str, list[bool]]:
     boxes = place(labels, facts, LabelSettings()).dropna(subset="label")
     peaks = MotionPeaks(float(np.median(np.sqrt(areas(boxes[XYWH].to_numpy())))))
     for frame in ClipReader(video):
-        peaks.push(frame.luma)
+        peaks.push(frame.pixels.luma)
     return trials(peaks.positions(), boxes, facts.fps or 1)
 
 

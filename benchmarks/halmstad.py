@@ -5,7 +5,6 @@ Detection" (CC0). splits/ lists the clips that the benchmark uses, and fixes the
 """
 
 import argparse
-import json
 import resource
 import shutil
 import subprocess
@@ -18,6 +17,7 @@ from quadrants import build_quadrants
 from dronesift.common.errors import DronesiftError, exit_on_error
 from dronesift.common.files import replacing, write_text
 from dronesift.common.tables import csv_text
+from dronesift.evaluation.evaluate import Evaluation
 from dronesift.project.layout import init_project, upgrade_project
 from dronesift.project.params import read_params
 from dronesift.report.summary import summary_page
@@ -31,6 +31,7 @@ SETS = {
     "both": ["visible", "infrared"],  # what the shipped model is trained on
     "new-scene": ["visible"],  # the test split is one scene, which training never sees
     "quadrants": ["visible"],
+    "scenes": ["visible"],  # the clips whose scene is known, left for params.yaml to split
 }
 NEW_SCENE = "overcast"
 SPLITS = Path(__file__).parent / "splits"
@@ -58,7 +59,7 @@ def catalogue_of(name: str) -> pd.DataFrame:
     if name == "new-scene":
         others = catalogue["split"].replace("test", "val")
         catalogue["split"] = others.mask(catalogue["scene"] == NEW_SCENE, "test")
-    return catalogue
+    return catalogue.dropna(subset="scene").drop(columns="split") if name == "scenes" else catalogue
 
 
 def gather(sources: list[Path], catalogue: pd.DataFrame, out: Path) -> None:
@@ -112,14 +113,8 @@ def main() -> None:
             f"{project}: a stage failed, as it says above. Run this again to resume."
         )
     keys = options.only or read_params(project / "params.yaml").detectors
-    print(
-        summary_page(
-            {
-                key: json.loads((project / f"data/evaluation/{key}/details.json").read_text())
-                for key in keys
-            }
-        )
-    )
+    evaluations = project / "data/evaluation"
+    print(summary_page({key: Evaluation.load(evaluations / key).details for key in keys}))
     shard_bytes = sum(path.stat().st_size for path in project.glob("data/*/*.npz"))
     peak_kb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     print(

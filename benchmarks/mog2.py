@@ -25,19 +25,15 @@ def foreground_shares(job: tuple[str, Path]) -> pd.DataFrame:
     clip, video = job
     model = cv2.createBackgroundSubtractorMOG2(detectShadows=False)
     shares = [
-        np.mean(model.apply(np.ascontiguousarray(frame.luma)) > 0) for frame in ClipReader(video)
+        np.mean(model.apply(np.ascontiguousarray(frame.pixels.luma)) > 0)
+        for frame in ClipReader(video)
     ]
     return pd.DataFrame({"clip": clip, "frame": range(len(shares)), "foreground": shares})
 
 
 def main(project: Path) -> None:
     data, root = project / "data", project / read_params(project / "params.yaml").data.path
-    labels = labels_in(
-        pd.read_parquet(data / "labels.parquet"),
-        pd.read_parquet(data / "split.parquet"),
-        "val",
-        "test",
-    )
+    labels = labels_in(data, "val", "test")
     videos = read_index(data / "frames").set_index("clip")["video"]
     timeline = pd.concat(
         map_clips(

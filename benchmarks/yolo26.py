@@ -16,9 +16,10 @@ import pandas as pd
 import torch
 from torchvision.ops import batched_nms
 
+from dronesift.boxes import NO_TRACK
 from dronesift.common.files import write_text
 from dronesift.common.progress import progress
-from dronesift.common.settings import ModelSettings, ThresholdSettings, TrainSettings
+from dronesift.common.settings import FlowSettings, ModelSettings, ThresholdSettings, TrainSettings
 from dronesift.dataset.extraction import open_shards, read_index
 from dronesift.dataset.split import labels_in
 from dronesift.evaluation.evaluate import evaluate
@@ -28,7 +29,8 @@ from dronesift.report.summary import summary_page
 from dronesift.training.footage import Footage
 from dronesift.training.sampling import DetectorBatches
 
-PEER = "ultralytics==8.4.*"
+PEER = "ultralytics==8.4.*", "onnx", "onnxruntime", "onnxscript", "openvino"
+OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
 CROPS = 12_000
 CORNERS = ["left", "top", "right", "bottom"]
 
@@ -36,17 +38,21 @@ CORNERS = ["left", "top", "right", "bottom"]
 def peer_python(folder: Path) -> Path:
     if not (python := folder.absolute() / "bin/python").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", PEER], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEER], check=True)
     return python
 
 
 def write_crops(footage: Footage, like: TrainSettings, crop: int, folder: Path) -> None:
     shares = like.model_dump(include={"background_share", "class_balance", "clutter_share"})
     batches = DetectorBatches(
-        footage, ModelSettings(), TrainSettings(steps=1, crop=crop, colour_jitter=0, **shares)
+        footage,
+        ModelSettings(),
+        TrainSettings(steps=1, crop=crop, colour_jitter=0, **shares),
+        FlowSettings(),
     )
     for number in progress(range(CROPS), "crops", CROPS):
-        pictures, boxes = batches.draw(np.random.default_rng(number))
+        pictures, targets = (tensor.numpy() for tensor in batches.batch(number, [0]))
+        boxes = targets[:, 1:]
         corners = boxes[:, 1:].clip(0, crop) / crop
         rows = np.column_stack(
             [(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]]
@@ -58,7 +64,7 @@ def write_crops(footage: Footage, like: TrainSettings, crop: int, folder: Path) 
         )
         # It validates after the last epoch whatever it is told, so it needs a few for that.
         for part in ("train", "val") if number < 32 else ("train",):
-            write_picture(folder / f"images/{part}/{number}.png", pictures[0].transpose(1, 2, 0))
+            write_picture(folder / f"images/{part}/{number}.png", pictures[0, 0].transpose(1, 2, 0))
         write_text(folder / f"labels/train/{number}.txt", "".join(lines))
     data = {
         "path": str(folder),
@@ -84,6 +90,7 @@ def merged(found: pd.DataFrame, nms_iou: float) -> pd.DataFrame:
         )
     kept = pd.concat(parts)
     return kept.assign(
+        track=NO_TRACK,
         x=kept["left"],
         y=kept["top"],
         w=kept["right"] - kept["left"],
@@ -100,20 +107,17 @@ def main() -> None:
     options = parser.parse_args()
     data, work = options.project / "data", options.project.absolute().with_suffix(".yolo26")
     params = read_params(options.project / "params.yaml")
-    labels = pd.read_parquet(data / "labels.parquet")
-    split = pd.read_parquet(data / "split.parquet")
     write_crops(
-        Footage(labels_in(labels, split, "train"), data / "frames"),
+        Footage(labels_in(data, "train"), data / "frames"),
         params.detectors["sift"].train,
         options.crop,
         work,
     )
 
-    scored = pd.read_parquet(data / "timelines/sift.parquet").query("searched")[
-        ["clip", "frame", "searched"]
-    ]
+    scored = pd.read_parquet(data / "timelines/sift.parquet").query("searched")
+    scored = scored[["clip", "frame", "time_s", "searched"]]
     shards = open_shards(data / "frames", set(scored["clip"]))
-    for picture, clip, frame, _ in scored.itertuples():
+    for picture, clip, frame, *_ in scored.itertuples():
         write_picture(
             work / f"scored/{picture}.png", shards[clip].read([frame])[0].transpose(1, 2, 0)
         )
@@ -124,18 +128,14 @@ def main() -> None:
         options.minutes,
         options.crop,
     ]
-    offline = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(work)}
+    offline = OFFLINE | {"YOLO_CONFIG_DIR": str(work)}
     subprocess.run(list(map(str, worker)), env=os.environ | offline, check=True)
 
-    unseen = labels_in(labels, split, "val", "test").merge(
-        read_index(data / "frames")[["clip", "content"]]
-    )
+    unseen = labels_in(data, "val", "test").merge(read_index(data / "frames")[["clip", "content"]])
     details = {}
     for mode, found in pd.read_csv(work / "found.csv").groupby("mode"):
         found = merged(found, params.predict.nms_iou).join(scored[["clip", "frame"]], on="picture")
-        details[f"yolo26n {mode}"] = evaluate(
-            found, scored, unseen, {}, ThresholdSettings()
-        ).details
+        details[f"yolo26n {mode}"] = evaluate(found, scored, unseen, ThresholdSettings()).details
     print(summary_page(details))
 
 

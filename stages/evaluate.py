@@ -4,37 +4,31 @@ from pathlib import Path
 
 import pandas as pd
 
-from dronesift.common.files import write_json, write_parquet, write_text
+from dronesift.common.files import write_json, write_text
 from dronesift.dataset.extraction import read_index
 from dronesift.dataset.split import labels_in
 from dronesift.evaluation.evaluate import evaluate
-from dronesift.models.card import read_model_file, write_model_file
+from dronesift.models.card import load_model
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
 
 
 def main(params: Params, key: str) -> None:
-    card, weights = read_model_file(Path(f"data/weights/{key}.safetensors"))
-    labels = labels_in(
-        pd.read_parquet("data/labels.parquet"), pd.read_parquet("data/split.parquet"), "val", "test"
-    )
+    data, detector = Path("data"), params.detectors[key]
+    model = load_model(data / f"weights/{key}.safetensors").with_card(search=detector.search)
     result = evaluate(
-        pd.read_parquet(f"data/predictions/{key}.parquet"),
-        pd.read_parquet(f"data/timelines/{key}.parquet"),
-        labels.merge(read_index(Path("data/frames"))[["clip", "content"]]),
-        card.normal_losses,
-        params.detectors[key].thresholds,
+        pd.read_parquet(data / f"predictions/{key}.parquet"),
+        pd.read_parquet(data / f"timelines/{key}.parquet"),
+        labels_in(data, "val", "test").merge(read_index(data / "frames")[["clip", "content"]]),
+        detector.thresholds,
+        model.card.normal_losses,
+        model.card.delay_frames,
     )
-    finished = card.model_copy(
-        update={"thresholds": result.thresholds, "search": params.detectors[key].search}
-    )
-    write_model_file(Path(f"models/{key}.safetensors"), finished, weights)
+    model.with_card(thresholds=result.thresholds).save(Path(f"models/{key}.safetensors"))
+    result.save(data / f"evaluation/{key}")
     write_json(Path(f"metrics/{key}.json"), result.metrics)
-    write_json(Path(f"data/evaluation/{key}/details.json"), result.details)
-    write_parquet(Path(f"data/evaluation/{key}/timeline.parquet"), result.timeline)
-    write_text(
-        Path(f"plots/pr/{key}.csv"), result.pr_curve.to_csv(index=False, float_format="%.4g")
-    )
+    curve = result.pr_curve.to_csv(index=False, float_format="%.4g")
+    write_text(Path(f"plots/pr/{key}.csv"), curve)
 
 
 if __name__ == "__main__":

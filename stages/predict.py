@@ -2,32 +2,29 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from dronesift.common.files import write_parquet
 from dronesift.dataset.discovery import Clip
 from dronesift.dataset.extraction import read_index
+from dronesift.dataset.split import scored_frames
 from dronesift.inference.predict import predict_clips
+from dronesift.models.card import load_model
+from dronesift.models.cost import with_costs
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
 
 
 def main(params: Params, key: str) -> None:
-    videos = read_index(Path("data/frames")).set_index("clip")["video"]
-    scored = pd.read_parquet("data/split.parquet").query("split != 'train'")
-    scored = scored[scored.groupby(["clip", "split"]).cumcount() % params.predict.every == 0]
+    data = Path("data")
+    videos = read_index(data / "frames").set_index("clip")["video"]
     frames = {
         Clip(name, params.data.path / videos[name]): set(rows["frame"])
-        for name, rows in scored.groupby("clip")
+        for name, rows in scored_frames(data, params.predict.every).groupby("clip")
     }
-    detections, timeline = predict_clips(
-        Path(f"data/weights/{key}.safetensors"),
-        frames,
-        params.predict,
-        params.detectors[key].search,
-    )
-    write_parquet(Path(f"data/predictions/{key}.parquet"), detections)
-    write_parquet(Path(f"data/timelines/{key}.parquet"), timeline)
+    model = load_model(data / f"weights/{key}.safetensors")
+    model = model.with_card(search=params.detectors[key].search)
+    detections, timeline = predict_clips(model, frames, params.predict)
+    write_parquet(data / f"predictions/{key}.parquet", detections)
+    write_parquet(data / f"timelines/{key}.parquet", with_costs(timeline, model.card))
 
 
 if __name__ == "__main__":

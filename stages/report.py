@@ -1,6 +1,5 @@
-"""Put the models side by side: one table, and pictures of what they found."""
+"""Put the models side by side: tables, a page, and pictures of what they found."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
@@ -8,35 +7,35 @@ import pandas as pd
 from dronesift.common.files import write_text
 from dronesift.dataset.extraction import open_shards
 from dronesift.dataset.split import labels_in
+from dronesift.evaluation.evaluate import Evaluation
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
 from dronesift.report import gallery
+from dronesift.report.comparison import comparison_page
 from dronesift.report.drawing import write_picture
 from dronesift.report.summary import psnr_timeline, summary_page
 
 
 def main(params: Params) -> None:
-    test = labels_in(
-        pd.read_parquet("data/labels.parquet"), pd.read_parquet("data/split.parquet"), "test"
-    )
-    frames = open_shards(Path("data/frames"), set(test["clip"]))
-    flow = open_shards(Path("data/flow"), set(test["clip"]))
-    details, timelines = {}, {}
+    data = Path("data")
+    unseen, test = labels_in(data, "val", "test"), labels_in(data, "test")
+    frames = open_shards(data / "frames", set(unseen["clip"]))
     # By the keys in params, not by the folder's files: a removed model leaves its outputs behind.
-    for key in params.detectors:
-        details[key] = json.loads(Path(f"data/evaluation/{key}/details.json").read_text())
-        timelines[key] = pd.read_parquet(f"data/evaluation/{key}/timeline.parquet")
-        found = pd.read_parquet(f"data/predictions/{key}.parquet")
-        found = found[found["score"] >= details[key]["thresholds"]["score"]]
-        write_picture(
-            Path(f"plots/pictures/{key}.png"),
-            gallery.detections(frames, test, found, timelines[key]),
-        )
-    write_picture(Path("plots/pictures/optical flow.png"), gallery.flows(frames, flow, test))
+    evaluations = {key: Evaluation.load(data / "evaluation" / key) for key in params.detectors}
     write_text(
-        Path("plots/psnr.csv"), psnr_timeline(list(timelines.values()), test).to_csv(index=False)
+        Path("metrics/summary.md"), summary_page({k: e.details for k, e in evaluations.items()})
     )
-    write_text(Path("metrics/summary.md"), summary_page(details))
+    write_text(Path("metrics/report.html"), comparison_page(evaluations, unseen, frames))
+
+    for key, evaluation in evaluations.items():
+        found = pd.read_parquet(data / f"predictions/{key}.parquet")
+        found = found[found["score"] >= evaluation.thresholds.score]
+        picture = gallery.detections(frames, test, found, evaluation.timeline)
+        write_picture(Path(f"plots/pictures/{key}.png"), picture)
+    flow = open_shards(data / "flow", set(test["clip"]))
+    write_picture(Path("plots/pictures/optical flow.png"), gallery.flows(frames, flow, test))
+    psnr = psnr_timeline([evaluation.timeline for evaluation in evaluations.values()], test)
+    write_text(Path("plots/psnr.csv"), psnr.to_csv(index=False))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,21 @@
 import os
+import subprocess
+import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
-from helpers import TINY_SAMPLE
+import torch
+from helpers import TINY_SAMPLE, flight, sky
 from hypothesis import settings
 
-from dronesift.common.settings import FlowSettings, LabelSettings
+from dronesift.common.settings import FlowSettings, LabelSettings, Thresholds
 from dronesift.dataset.extraction import extract_flow, extract_frames
 from dronesift.dataset.labelling import label_dataset
 from dronesift.dataset.sample import write_sample
+from dronesift.models.card import load_model
+from dronesift.models.export import to_int8
+from dronesift.models.model import Model
 
 os.environ.update(
     DVC_NO_ANALYTICS="1",
@@ -21,10 +29,13 @@ os.environ.update(
     GIT_AUTHOR_EMAIL="test@example.invalid",
     GIT_COMMITTER_NAME="test",
     GIT_COMMITTER_EMAIL="test@example.invalid",
+    ORT_DISABLE_TELEMETRY="1",
     # pytest-xdist already fills the cores.
     DRONESIFT_WORKERS="1",
     OMP_NUM_THREADS="1",
 )
+GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # only the tests marked `cuda` see one
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -48,3 +59,26 @@ def prepared(footage, tmp_path_factory):
         folder / "flow",
         label_dataset(footage, folder / "frames", LabelSettings()),
     )
+
+
+@pytest.fixture(scope="session")
+def gpus():
+    """The CUDA_VISIBLE_DEVICES that lets a subprocess see the GPU."""
+    probe = [sys.executable, "-c", "import torch; exit(not torch.cuda.is_available())"]
+    if subprocess.run(probe, env=os.environ | {"CUDA_VISIBLE_DEVICES": GPUS}).returncode:
+        pytest.skip("needs a GPU")
+    return GPUS
+
+
+@pytest.fixture(scope="session")
+def drone_model(tmp_path_factory):
+    """The shipped model with one class, so that it takes every drawing for a drone."""
+    shipped = Model.of(load_model())
+    changes = {"classes": ["drone"], "thresholds": Thresholds(score=0.3)}
+    model = Model(shipped.card.model_copy(update=changes)).eval()
+    model.start_from(shipped)
+    pictures = np.stack(sky(17, flight(0, ((40, 40), 0), ((90, 50), 17))))
+    window = torch.from_numpy(pictures[[0, 6, 8, 10, 16]]).permute(0, 3, 1, 2)[None]
+    path = tmp_path_factory.mktemp("model") / "drone.safetensors"
+    replace(model.stored(), int8=to_int8(model, [window.contiguous()])).save(path)
+    return path

@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from dronesift.boxes import NO_TRACK
 from dronesift.cli.main import app
 from dronesift.common.facts import ClipFacts
 from dronesift.common.settings import SampleSettings
+from dronesift.dataset.sample import Flight, Scene
 from dronesift.video.writer import write_video
 
 CHECKOUT = Path(__file__).parents[1]
@@ -58,4 +60,20 @@ def label_table(rows):
 
 
 def detection_table(rows):
-    return pd.DataFrame(rows, columns=["clip", "frame", "label", "x", "y", "w", "h", "score"])
+    return pd.DataFrame(
+        rows, columns=["clip", "frame", "label", "x", "y", "w", "h", "score"]
+    ).assign(track=NO_TRACK)
+
+
+def flight(start, *legs):
+    """Each leg is a place to fly to, and how many frames that takes."""
+    frames = np.cumsum([count for _, count in legs])
+    path = [
+        np.interp(range(frames[-1]), frames, axis)
+        for axis in np.transpose([place for place, _ in legs])
+    ]
+    return Flight("drone", start, np.column_stack(path), span=16, faint=False)
+
+
+def sky(frames, *flights, seed=3):
+    return list(Scene(256, 192, np.random.default_rng(seed)).film(list(flights), frames))

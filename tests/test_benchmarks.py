@@ -4,10 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import quadrants
+import studies
 from helpers import label_table
-from projects import environment, shell
+from projects import environment, set_params, shell, tiny_project
 
 from dronesift.common.errors import DronesiftError
+from dronesift.project.layout import preset_params
+from dronesift.project.params import read_params
+from dronesift.video.frame import Frame
+from dronesift.video.pixels import Yuv420Pixels
 from dronesift.video.reader import ClipReader
 
 
@@ -50,5 +55,27 @@ def test_a_quadrant_holds_the_very_pixels_of_its_source(tmp_path):
     picture = np.random.default_rng(0).integers(0, 256, (768, 640), np.uint8)
     quadrants.write_view(tmp_path / "se.mp4", [picture], 320, 256)
     (frame,) = ClipReader(tmp_path / "se.mp4")
-    whole = av.VideoFrame.from_ndarray(picture, "yuv420p").to_ndarray(format="rgb24")
-    assert np.array_equal(frame.rgb.transpose(1, 2, 0), whole[256:, 320:])
+    whole = Frame(0, 0, Yuv420Pixels(av.VideoFrame.from_ndarray(picture, "yuv420p")))
+    assert np.array_equal(frame.rgb(), whole.rgb((320, 256, 320, 256)))
+
+
+@pytest.mark.parametrize("study", studies.STUDIES)
+def test_each_study_is_a_change_of_params_alone(study, tmp_path):
+    for run in studies.STUDIES[study][1].values():
+        (tmp_path / "params.yaml").write_text(preset_params("cpu", None))
+        set_params(tmp_path, run.overrides())
+        assert run.key in read_params(tmp_path / "params.yaml").detectors
+
+
+def test_cudms_studies_run_as_dvc_experiments(footage, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", environment()["PATH"])
+    project = tiny_project(tmp_path, footage, "cudm")
+    params = (project / "params.yaml").read_text()
+    runs = {
+        "spacing": studies.Run("cudm", {"model.predictor.spacing": 3}),
+        "steps": studies.Run("cudm", {"train.predictor.steps": 8}),
+    }
+    details = studies.run_study(project, runs)
+    assert len({figures["unseen"]["psnr_empty"] for figures in details.values()}) == 2
+    assert len(shell("dvc exp list --name-only", project).split()) >= 2
+    assert (project / "params.yaml").read_text() == params

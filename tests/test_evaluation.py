@@ -129,7 +129,7 @@ def test_the_threshold_comes_from_validation_alone():
             ("test", 0, "drone", *BOX, 0.6),
         ]
     )
-    result = evaluate(found, searched(labels), labels, {}, ThresholdSettings())
+    result = evaluate(found, searched(labels), labels, ThresholdSettings())
     assert (
         result.thresholds.score,
         result.metrics["test"]["recall"],
@@ -147,7 +147,7 @@ def test_a_drone_in_a_skipped_frame_is_a_miss_and_the_gate_is_paid_for():
     found = detection_table([(*row, 0.9) for row in rows if row[1] >= 90])
     psnr = [40] * 90 + [35] * 10 + [40] * 95 + [35] * 5  # on test, half the flight goes unnoticed
     timeline = searched(labels, psnr=psnr, intensity=0.0, gate_gflop=2.0, detector_gflop=1.0)
-    result = evaluate(found, timeline, labels, {"intensity": [1.0]}, ThresholdSettings())
+    result = evaluate(found, timeline, labels, ThresholdSettings(), {"intensity": [1.0]})
     test = result.metrics["test"]
     assert (result.thresholds.gate.limit_db, test["recall"], test["drone_frames_kept"]) == (
         2.5,

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.settings import FlowSettings
-from dronesift.models import predictor
+from dronesift.models import torch_flow
 from dronesift.motion.flow import flow_to_hsv, grey, lucas_kanade, quantised_flow
 
 
@@ -58,12 +60,28 @@ def test_equals_least_squares_made_of_opencv_filters(window):
 def test_the_torch_version_agrees_and_has_gradients():
     before, after = waves(), waves(0.4, -0.3)
     moved = torch.tensor(after[None], dtype=torch.float32, requires_grad=True)
-    flow = predictor.lucas_kanade(torch.tensor(before[None], dtype=torch.float32), moved)
+    flow = torch_flow.lucas_kanade(torch.tensor(before[None]).float(), moved, FlowSettings())
     assert flow[0].detach().numpy() == pytest.approx(
         lucas_kanade(before, after, FlowSettings())[:, 2:-2, 2:-2], abs=1e-3
     )
     flow.square().sum().backward()
     assert moved.grad.isfinite().all() and moved.grad.any()
+
+
+@given(threads=st.integers(2, 70), window=st.sampled_from([3, 7]))
+def test_threads_change_nothing(threads, window):
+    arguments = waves(), waves(0.4, -0.3), FlowSettings(window=window)
+    assert np.array_equal(lucas_kanade(*arguments, threads), lucas_kanade(*arguments))
+
+
+@pytest.mark.parametrize("window", [3, 5])
+def test_the_gpus_formulas_give_the_stored_flow_and_its_picture(window):
+    frames = np.random.default_rng(0).integers(0, 256, (3, 3, 40, 50), np.uint8)
+    settings = FlowSettings(window=window)
+    stored = np.stack([quantised_flow(grey(a), grey(b), settings) for a, b in pairwise(frames)])
+    computed = torch_flow.quantised_flows(torch.from_numpy(frames), settings).numpy()
+    assert np.mean(computed != stored) < 1e-3 and np.abs(computed - stored).max() <= 1
+    assert np.array_equal(torch_flow.flow_to_hsv(torch.from_numpy(stored)), flow_to_hsv(stored))
 
 
 def test_hsv_is_direction_full_saturation_and_speed():

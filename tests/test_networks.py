@@ -1,15 +1,15 @@
 import pytest
 import torch
 from torch.nn import functional
+from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights, SSD300_VGG16_Weights
 
 from dronesift.common.errors import DronesiftError
 from dronesift.common.settings import ModelSettings, PredictorSettings
-from dronesift.inference.predict import gflop_per_frame
 from dronesift.models.blocks import Focus, PyramidPool
-from dronesift.models.card import ModelCard, read_model_file, write_model_file
-from dronesift.models.detector import build_detector
+from dronesift.models.card import ModelCard, StoredModel, load_model
+from dronesift.models.cost import gflop_per_frame
 from dronesift.models.losses import IGNORED, detection_loss, varifocal
-from dronesift.models.model import Model
+from dronesift.models.model import Model, build_detector
 
 SMALL = ModelSettings(width=0.125)
 
@@ -21,6 +21,7 @@ SMALL = ModelSettings(width=0.125)
         ("yolov5", 0.75, 0.67, 80, pytest.approx(21.4e6, abs=5e4), 51.3),
         ("yolov5", 1.0, 1.0, 80, pytest.approx(47.0e6, abs=1e5), 115.4),
         ("yolov5", 1.25, 1.33, 80, pytest.approx(87.7e6, abs=1e5), 218.8),
+        ("yolov3", 1.0, 1.0, 80, 61_949_149, 155.9),
         ("yolov4", 1.0, 1.0, 80, 64_363_101, 142.3),
         ("yolov4", 1.0, 1.0, 4, 63_953_841, 141.0),
     ],
@@ -34,6 +35,22 @@ def test_full_size_networks_match_the_published_ones(
     assert gflop_per_frame(settings, classes, (640, 640))["detector_gflop"] == pytest.approx(
         gflop, rel=0.02
     )
+
+
+@pytest.mark.parametrize(
+    ("settings", "published"),
+    [
+        ({"backbone": "faster_rcnn", "width": 1, "depth": 1}, FasterRCNN_ResNet50_FPN_Weights),
+        ({"backbone": "ssd", "resize": (300, 300)}, SSD300_VGG16_Weights),
+    ],
+)
+def test_full_size_baselines_are_torchvisions(settings, published):
+    with torch.device("meta"):
+        modules = build_detector(ModelSettings(**settings), 90).modules()
+    # Its published ResNet has frozen BatchNorm, which does not count.
+    counted = (m for m in modules if not isinstance(m, torch.nn.BatchNorm2d))
+    total = sum(p.numel() for module in counted for p in module.parameters(recurse=False))
+    assert total == published.COCO_V1.meta["num_params"]
 
 
 def test_the_papers_gate_costs_more_than_its_detector():
@@ -74,7 +91,7 @@ def objectness_gradient(targets):
     )
     candidates.objectness.retain_grad()
     losses = detection_loss(candidates, torch.tensor(targets).reshape(-1, 6), "varifocal")
-    sum(losses.values()).backward()
+    sum(losses.sums.values()).backward()
     return candidates.objectness.grad, candidates.priors
 
 
@@ -94,10 +111,10 @@ def test_a_target_of_two_pixels_still_gets_an_anchor():
 
 def test_a_saved_model_gives_the_same_answers(tmp_path):
     model = Model(ModelCard(classes=["drone"], model=SMALL)).eval()
-    model.save(tmp_path / "m.safetensors")
+    model.stored().save(tmp_path / "m.safetensors")
     window = torch.randint(0, 255, (1, 1, 3, 50, 70), dtype=torch.uint8)
     assert torch.equal(
-        Model.load(tmp_path / "m.safetensors").cpu().detector(window).boxes,
+        Model.of(load_model(tmp_path / "m.safetensors")).detector(window).boxes,
         model.detector(window).boxes,
     )
 
@@ -105,7 +122,7 @@ def test_a_saved_model_gives_the_same_answers(tmp_path):
 def test_a_pickle_or_a_newer_model_is_refused(tmp_path):
     torch.save({"weights": torch.zeros(1)}, path := tmp_path / "m.safetensors")
     with pytest.raises(DronesiftError, match="not a dronesift model"):
-        Model.load(path)
-    write_model_file(path, ModelCard(format_version=99, classes=["drone"], model=SMALL), {})
+        load_model(path)
+    StoredModel(ModelCard(format_version=99, classes=["drone"], model=SMALL), {}).save(path)
     with pytest.raises(DronesiftError, match="newer dronesift"):
-        read_model_file(path)
+        load_model(path)

@@ -68,6 +68,13 @@ def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
     ].keys() & metrics["test"].keys()
     columns = pd.read_parquet(checkout / "data/predictions/cudm.parquet").columns
     assert list(columns[:9]) == ["clip", "frame", "time_s", "label", "score", "x", "y", "w", "h"]
+    assert "false_alarms_per_hour_upper" in metrics["test"]
+    assert "spatiotemporal" in (checkout / "metrics/report.html").read_text()
+    tables = shell("dronesift tables --seconds 0.1", checkout)
+    assert (
+        "| `spatiotemporal` | YOLOv5 (width 0.125, depth 0.33) + multiple frames + flow |" in tables
+    )
+    assert f"| {metrics['test']['map']:.3f} |" in tables and "Amount of data" in tables
     plots = json.loads(shell("dvc plots show --json", checkout))
     assert "errors" not in plots
     assert {
@@ -93,6 +100,7 @@ def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
     assert json.loads(shell("dvc status --json", checkout)).keys() == {
         "evaluate@cudm",
         "evaluate@spatiotemporal",
+        "report",
     }
 
 
@@ -118,7 +126,10 @@ def test_an_installed_package_makes_a_working_project_in_a_path_with_spaces(
     assert (packages / "dronesift/project/template/dvc.yaml").exists()
     shrink(tmp_path / "my site", "sift")  # fine-tuned, so the package must hold the shipped model
     shell(f'{activate}; cd "my site"; dvc repro', tmp_path)
-    assert (tmp_path / "my site/metrics/summary.md").exists()
+    assert (tmp_path / "my site/metrics/report.html").exists()
+    for model in ("", '--model "my site/models/sift.safetensors"'):
+        said = shell(f'{activate}; dronesift scan "my footage" --out found {model}', tmp_path)
+        assert "Complete" in said and "in this run: 5" in said
 
 
 def test_a_slip_in_the_last_params_stops_the_first_stage(footage, tmp_path):

@@ -44,7 +44,7 @@ def test_any_crop_of_any_frames_reads_back_exactly(
 
 def test_a_frame_shard_holds_the_decoded_pixels(footage, prepared):
     shard = open_shards(prepared[0], ["synthetic_000"])["synthetic_000"]
-    decoded = [frame.rgb for frame in ClipReader(footage / "synthetic_000.mp4")]
+    decoded = [frame.rgb() for frame in ClipReader(footage / "synthetic_000.mp4")]
     assert np.array_equal(shard.read(range(shard.frames)), decoded)
 
 

@@ -1,18 +1,26 @@
 """The shipped model, through the whole gated path, on synthetic clips that it never trained on."""
 
+from itertools import count
+
 import cv2
 import numpy as np
 import pytest
 import torch
+from helpers import flight
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import ModelSettings
-from dronesift.dataset.sample import Flight, Scene
+from dronesift.common.settings import ModelSettings, SearchSettings
+from dronesift.dataset.sample import Scene
+from dronesift.inference.attention import EDGE_PX, Attention, inside
 from dronesift.inference.stream import Stream
-from dronesift.models.card import SHIPPED, ModelCard
+from dronesift.models.card import SHIPPED, ModelCard, load_model
 from dronesift.models.model import Model
 from dronesift.motion.change_gate import ChangeGate
+from dronesift.motion.tracker import REST_FRAMES, Tracker
 from dronesift.video.frame import Frame
+from dronesift.video.pixels import RgbPixels
 
 WIDTH, HEIGHT = 384, 288
 
@@ -20,9 +28,7 @@ WIDTH, HEIGHT = 384, 288
 @pytest.fixture(scope="module")
 def model():
     """Without its threshold. These tests are of finding and following, not of naming a drawing."""
-    model = Model.load(SHIPPED)
-    model.card = model.card.model_copy(update={"thresholds": None})
-    return model
+    return load_model().with_card(thresholds=None)
 
 
 def sure(found):
@@ -32,33 +38,13 @@ def sure(found):
     )
 
 
-def flight(start, *legs):
-    """Each leg is a place to fly to, and how many frames that takes."""
-    frames = np.cumsum([count for _, count in legs])
-    path = [
-        np.interp(range(frames[-1]), frames, axis)
-        for axis in np.transpose([place for place, _ in legs])
-    ]
-    return Flight("drone", start, np.column_stack(path), span=16, faint=False)
-
-
 def film(frames, *flights, width=WIDTH):
     return Scene(width, HEIGHT, np.random.default_rng(3)).film(list(flights), frames)
 
 
 def streamed(model, pictures):
-    def frame(index, picture):
-        picture = np.ascontiguousarray(picture)
-        return Frame(
-            index,
-            index / 30,
-            WIDTH,
-            HEIGHT,
-            lambda: picture.transpose(2, 0, 1),
-            lambda: cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY),
-        )
-
-    return list(Stream(model).run(frame(*item) for item in enumerate(pictures)))
+    frames = (Frame(n, n / 30, RgbPixels(picture)) for n, picture in enumerate(pictures))
+    return list(Stream(model).run(frames))
 
 
 def tracks_on(results, drone, shift=lambda frame: 0):
@@ -143,29 +129,69 @@ def test_trees_in_wind_and_a_burnt_in_clock_do_not_hold_the_gate_open():
 
 
 def test_results_come_after_the_declared_delay(model):
-    stream, picture = Stream(model), np.zeros((3, 40, 50), np.uint8)
-    ready = [
-        len(stream.push(Frame(n, n / 30, 50, 40, lambda: picture, lambda: picture[0])))
-        for n in range(40)
-    ]
+    stream, pixels = Stream(model), RgbPixels(np.zeros((40, 50, 3), np.uint8))
+    ready = [len(stream.push(Frame(n, n / 30, pixels))) for n in range(40)]
     assert ready == [0] * stream.delay + [1] * (40 - stream.delay)
     assert len(stream.flush()) == stream.delay
 
 
 def test_the_shipped_model_is_small_and_finished():
-    model = Model.load(SHIPPED)
+    model = load_model()
     assert SHIPPED.stat().st_size <= 3e6
-    assert model.card.thresholds and "drone" in model.card.classes
+    assert model.int8 and model.card.thresholds and "drone" in model.card.classes
 
 
 def test_fine_tuning_starts_from_the_shipped_weights_with_classes_by_name(model):
+    model = Model.of(model)
     new = Model(ModelCard(classes=["drone", "kite"], model=model.card.model)).eval()
     new.start_from(model)
     window = torch.randint(0, 255, (1, len(model.card.model.offsets), 3, 64, 64), dtype=torch.uint8)
-    ours, shipped = new.detector(window), model.cpu().detector(window)
+    ours, shipped = new.detector(window), model.detector(window)
     torch.testing.assert_close(ours.boxes, shipped.boxes)
     torch.testing.assert_close(
         ours.classes[..., 0], shipped.classes[..., model.card.classes.index("drone")]
     )
     with pytest.raises(DronesiftError, match="shipped model's settings"):
         Model(ModelCard(classes=["drone"], model=ModelSettings(backbone="sift"))).start_from(model)
+
+
+def test_the_int8_network_finds_what_torch_finds(model):
+    drone = flight(0, ((60, 40), 0), ((200, 110), 40))
+    plain = model.with_card(search=model.card.search.model_copy(update={"int8": False}))
+    runs = [streamed(each, film(40, drone)) for each in (model, plain)]
+    fast, exact = ([(*r.detections.boxes[0], r.detections.scores[0]) for r in run] for run in runs)
+    assert fast != exact
+    assert (np.abs(np.subtract(fast, exact)).mean(0) < (1, 1, 1, 1, 0.03)).all()
+
+
+@given(width=st.integers(2, 4200), height=st.integers(2, 2200))
+def test_a_sweep_answers_for_every_point_of_any_picture(width, height):
+    frame = Frame(0, 0, RgbPixels(np.zeros((height, width, 3), np.uint8)))
+    tiles = np.array(Attention(SearchSettings(gate=False)).look(frame, np.zeros((0, 4))).regions)
+    points = np.random.default_rng(0).random((2000, 1, 2)) * (width, height)
+    assert inside(points, tiles, (width, height), EDGE_PX).any(1).all()
+    assert (tiles[:, :2] + tiles[:, 2:] <= (width, height)).all()
+
+
+@pytest.mark.parametrize(
+    ("classes", "speed", "looks"), [((0, 1), 0, 2), ((0, 1), 1, 24), ((1, 0), 0, 24)]
+)
+def test_only_what_is_still_and_no_drone_is_looked_at_less_often(classes, speed, looks):
+    tracker, looked = Tracker(2, target=0, delay=0, numbers=count()), []
+    for frame in range(4 * REST_FRAMES):
+        followed, resting = tracker.plan(frame)
+        spot = np.array([[50 + speed * frame, 50, 10, 10, 0.8, *classes]])
+        tracker.update(frame, resting if len(resting) else spot)
+        assert tracker.settle(frame)[0].tolist() == [0]
+        looked.append(len(followed))
+    assert sum(looked[2 * REST_FRAMES :]) == looks
+
+
+def test_a_gap_in_a_track_is_filled_along_its_line():
+    tracker = Tracker(1, target=0, delay=20, numbers=count())
+    for frame in range(20):
+        spot = np.array([[3.0 * frame, 50, 10, 10, 0.8, 1]])
+        tracker.update(frame, spot[:0] if 8 < frame < 14 else spot)
+    spots = np.vstack([tracker.settle(frame)[1] for frame in range(20)])
+    assert spots[:, 0] == pytest.approx(3 * np.arange(20))
+    assert spots[11, 4] < spots[5, 4]

@@ -15,9 +15,11 @@ from dronesift.common.settings import (
 )
 from dronesift.dataset.discovery import Clip
 from dronesift.evaluation.workload import calibrate_gate
+from dronesift.inference import regions
 from dronesift.inference.predict import predict_clips
 from dronesift.inference.stream import Stream
 from dronesift.models.card import ModelCard
+from dronesift.models.detector import Detector
 from dronesift.models.inputs import detector_input
 from dronesift.models.model import Model
 from dronesift.training.footage import Footage
@@ -30,15 +32,23 @@ GATE = PredictorSettings(channels=2, size=(48, 32), residual=True, spacing=2)
 def untrained(**settings):
     torch.manual_seed(0)
     flow = FlowSettings() if settings.get("input") == "flow" else None
-    everywhere = SearchSettings(gate=False)
-    return Model(
-        ModelCard(
-            classes=["drone"],
-            model=ModelSettings(width=0.125, **settings),
-            flow=flow,
-            search=everywhere,
-        )
-    ).eval()
+    model, everywhere = ModelSettings(width=0.125, **settings), SearchSettings(gate=False)
+    network = Model(ModelCard(classes=["drone"], model=model, flow=flow, search=everywhere))
+    network.detector(torch.randint(0, 255, (2, model.pictures, 3, 64, 64)).byte())  # for BatchNorm
+    return network.stored()
+
+
+@pytest.fixture
+def training_inputs(prepared):
+    frames, flow, labels = prepared
+    training = Footage(labels[labels["clip"] == "synthetic_001"], frames, flow)
+
+    def inputs(model):
+        batches = DetectorBatches(training, model, TrainSettings(steps=1), FlowSettings())
+        windows = (batches.window(training[n], (0, 0, 96, 64)) for n in range(48))
+        return [detector_input(w.frames, w.flows, model.resize)[None] for w in windows]
+
+    return inputs
 
 
 @pytest.mark.parametrize(
@@ -46,26 +56,41 @@ def untrained(**settings):
     [
         {},
         {"window": 9},
-        {"backbone": "sift", "taps": (2, 8)},
         {"window": 9, "input": "flow"},
-        {"window": 3, "input": "flow", "resize": (64, 64)},
+        {"window": 3, "input": "flow", "resize": (70, 50), "backbone": "yolov3"},
     ],
     ids=str,
 )
-def test_streaming_feeds_the_network_what_training_does(settings, footage, prepared):
+@pytest.mark.parametrize("every", [1, 5])
+def test_the_sliding_stem_gives_what_training_does(
+    settings, every, footage, training_inputs, monkeypatch
+):
     model, fed = untrained(**settings), []
-    model.detector.register_forward_pre_hook(lambda _, inputs: fed.append(inputs[0][0].numpy()))
-    list(Stream(model).run(ClipReader(footage / "synthetic_001.mp4")))
+    detect = Detector.detect
+    monkeypatch.setattr(Detector, "detect", lambda s, x, *a: fed.append(x) or detect(s, x, *a))
+    list(Stream(model, only=range(0, 48, every)).run(ClipReader(footage / "synthetic_001.mp4")))
+    stem = Model.of(model).detector.stem
+    expected = [stem(window) for window in training_inputs(model.card.model)[::every]]
+    torch.testing.assert_close(fed, expected, atol=1e-4, rtol=1e-4)
 
-    frames, flow, labels = prepared
-    training = Footage(labels[labels["clip"] == "synthetic_001"], frames, flow)
-    batches = DetectorBatches(training, model.card.model, TrainSettings(steps=1))
-    assert len(fed) == len(training) == 48
-    for number, streamed in enumerate(fed):
-        window = batches.window(training[number], None)
-        assert np.array_equal(
-            streamed, detector_input(window.frames, window.flows, model.card.model.resize)
-        )
+
+def test_sift_is_fed_the_pixels_that_training_is(footage, training_inputs, monkeypatch):
+    model, fed = untrained(backbone="sift", taps=(2, 8)), []
+    monkeypatch.setattr(
+        regions, "region_network", lambda _: lambda x: fed.append(x) or np.zeros((1, 1, 6))
+    )
+    list(Stream(model).run(ClipReader(footage / "synthetic_001.mp4")))
+    assert np.array_equal(fed, training_inputs(model.card.model))
+
+
+def test_batching_for_a_gpu_changes_no_result(footage):
+    def found(delay):
+        stream = Stream(untrained(window=3), only=range(0, 48, 3))
+        stream._search.delay = delay
+        results = stream.run(ClipReader(footage / "synthetic_000.mp4"))
+        return [(r.frame, r.detections.scores[:1].sum()) for r in results]
+
+    assert np.array(found(6)) == pytest.approx(np.array(found(0)), abs=1e-5)
 
 
 def test_results_come_in_order_after_the_declared_delay(footage):
@@ -99,19 +124,15 @@ def test_every_frame_of_an_awkward_video_gets_one_result(video):
     )
 
 
-def test_the_live_gate_skips_the_frames_that_evaluation_says_it_would(footage, prepared, tmp_path):
+def test_the_live_gate_skips_the_frames_that_evaluation_says_it_would(footage, prepared):
     model, video = untrained(predictor=GATE), footage / "synthetic_000.mp4"
-    model.save(tmp_path / "m.safetensors")
     _, timeline = predict_clips(
-        tmp_path / "m.safetensors",
-        {Clip("synthetic_000", video): set(range(48))},
-        PredictSettings(),
-        SearchSettings(),
+        model, {Clip("synthetic_000", video): set(range(48))}, PredictSettings()
     )
     settings = ThresholdSettings(gate={"keep_drone_frames": 0.5, "hold_s": 0.05}).gate
     gate, replayed = calibrate_gate(timeline, prepared[2], {"intensity": [1.0]}, settings)
 
-    model.card = model.card.model_copy(update={"thresholds": Thresholds(score=0.5, gate=gate)})
+    model = model.with_card(thresholds=Thresholds(score=0.5, gate=gate))
     searched = [result.searched for result in Stream(model).run(ClipReader(video))]
     assert searched == replayed["open"].tolist()
     assert 0 < sum(searched) < 48

@@ -11,16 +11,17 @@ from dronesift.common.settings import (
     Schedule,
     TrainSettings,
 )
-from dronesift.models.detector import build_detector, select
-from dronesift.models.losses import detection_loss
+from dronesift.models.detector import select
+from dronesift.models.model import build_detector
 from dronesift.models.predictor import Predictor, prediction_errors
 from dronesift.motion.flow import grey, quantised_flow
 from dronesift.training.augment import mirror, reverse_time
 from dronesift.training.checkpoints import Checkpoint, checkpoints
+from dronesift.training.feed import feed, finished_on_device
 from dronesift.training.footage import Footage
-from dronesift.training.loop import fit
+from dronesift.training.loop import Objective, accumulate_gradients, fit
 from dronesift.training.sampling import DetectorBatches, PredictorBatches
-from dronesift.training.train import train_model
+from dronesift.training.train import predictor_objective, train_model
 
 MODELS = {
     "single_frame": ModelSettings(width=0.125),
@@ -40,30 +41,31 @@ def training(prepared):
 
 def stuck(batches):
     """The same few crops at every step."""
-    drawn = batches[0]
-    batches.__class__ = type("Stuck", (type(batches),), {"__getitem__": lambda self, step: drawn})
+    drawn = batches.batch(0)
+    batches.batch = lambda *_: drawn
     return batches
+
+
+def detector_batches(footage, model, **train):
+    return DetectorBatches(footage, model, TrainSettings(**{"steps": 1} | train), FlowSettings())
 
 
 @pytest.mark.parametrize("key", MODELS)
 def test_each_detector_can_overfit_a_few_crops(key, training, tmp_path):
     torch.manual_seed(0)
     loss = "bce" if key in ("cudm", "sift") else "varifocal"
-    train = TrainSettings(
-        steps=150, batch=4, crop=64, learning_rate=0.005, decay="cosine", background_share=0
+    schedule = {"steps": 150, "batch": 4, "learning_rate": 0.005, "decay": "cosine"}
+    batches = stuck(
+        detector_batches(training, MODELS[key], crop=64, background_share=0, **schedule)
     )
-    batches, detector = (
-        stuck(DetectorBatches(training, MODELS[key], train)),
-        build_detector(MODELS[key], 2),
-    )
+    detector = build_detector(MODELS[key], 2)
     fit(
-        detector,
-        lambda b: detection_loss(detector(b.pictures), b.targets, loss),
+        Objective(detector, lambda b: detector.losses(*b, loss)),
         batches,
         Checkpoint(tmp_path / "c"),
         key,
     )
-    pictures, targets = batches[0]
+    pictures, targets = batches.batch(0)
     candidates = detector.train()(pictures)  # four crops are too few for running statistics
     assert (targets[:, 1] >= 0).sum() >= 3
     for item, label, *box in targets[targets[:, 1] >= 0].tolist():
@@ -80,23 +82,18 @@ def test_the_predictor_can_overfit_a_few_frames(gradient, training, tmp_path):
             training, PREDICTOR, Schedule(steps=120, batch=2, crop=64, learning_rate=0.003)
         )
     )
-    before = prediction_errors(predictor, batches[0].pictures)["intensity"].mean()
+    before = prediction_errors(predictor, batches.batch(0).pictures)["intensity"].mean()
 
-    def losses(batch):
-        return {
-            name: error.mean()
-            for name, error in prediction_errors(predictor, batch.pictures).items()
-        }
-
-    fit(predictor, losses, batches, Checkpoint(tmp_path / "c"), "predictor")
-    assert prediction_errors(predictor, batches[0].pictures)["intensity"].mean() < before / 5
+    fit(predictor_objective(predictor), batches, Checkpoint(tmp_path / "c"), "predictor")
+    assert prediction_errors(predictor, batches.batch(0).pictures)["intensity"].mean() < before / 5
 
 
 @pytest.mark.parametrize("change", [mirror, reverse_time])
 def test_changed_flow_is_the_flow_of_the_changed_frames(change, training):
-    batches = DetectorBatches(training, MODELS["spatiotemporal"], TrainSettings(steps=1))
-    window = change(batches.window(training.any_object(np.random.default_rng(0))[0], None))
-    greys = [grey(frame) for frame in window.frames]
+    batches = detector_batches(training, MODELS["spatiotemporal"])
+    moment, _ = training.any_object(np.random.default_rng(0))
+    window = change(batches.window(moment, (0, 0, 96, 64)))
+    greys = [grey(frame) for frame in window.frames.numpy()]
     assert window.flows.any()
     assert np.array_equal(
         window.flows, [quantised_flow(greys[n], greys[n + 1], FlowSettings()) for n in range(8)]
@@ -110,10 +107,8 @@ def test_boxes_follow_the_picture(geometry, prepared):
         (labels["clip"] == "synthetic_000") & (labels["label"] == "drone") & (labels["h"] > 5.9)
     ]
     model = ModelSettings(resize=geometry.get("resize"))
-    train = TrainSettings(
-        steps=1, batch=24, crop=geometry.get("crop"), colour_jitter=0, background_share=0
-    )
-    pictures, targets = DetectorBatches(Footage(dark_drone, frames), model, train)[0]
+    train = {"batch": 24, "crop": geometry.get("crop"), "colour_jitter": 0, "background_share": 0}
+    pictures, targets = detector_batches(Footage(dark_drone, frames), model, **train).batch(0)
     assert len(targets) == 24
     for item, _, left, top, right, bottom in targets.tolist():
         assert (
@@ -125,7 +120,7 @@ def test_the_predictor_never_sees_a_drone(prepared):
     frames, _, labels = prepared
     flying = Footage(labels[labels["label"] == "drone"], frames)
     with pytest.raises(DronesiftError, match="no drone-free frames"):
-        PredictorBatches(flying, PREDICTOR, Schedule(steps=1))[0]
+        PredictorBatches(flying, PREDICTOR, Schedule(steps=1)).batch(0)
 
 
 def test_no_drone_to_train_on_points_to_the_class_map(prepared):
@@ -140,7 +135,7 @@ def test_a_seeded_run_repeats_and_another_seed_differs(training, tmp_path):
         model, _ = train_model(
             training, MODELS["spatiotemporal"], train, FlowSettings(), tmp_path / name
         )
-        return torch.cat([p.flatten() for p in model.parameters()])
+        return torch.cat([torch.tensor(w).flatten() for w in model.weights.values()])
 
     assert torch.equal(first := weights("a", 0), weights("b", 0))
     assert not torch.equal(first, weights("c", 1))
@@ -162,3 +157,36 @@ def test_a_checkpoint_is_found_again_only_by_the_same_run(tmp_path):
     with checkpoints(tmp_path / "key", "labels", 2):
         pass
     assert not (tmp_path / "key").exists()
+
+
+def test_pieces_of_a_batch_add_up_to_its_gradients(training):
+    batches = detector_batches(training, MODELS["single_frame"], batch=5, crop=64)
+    detector = build_detector(MODELS["single_frame"], 2).eval()  # BatchNorm sees a piece at a time
+
+    def gradients(*pieces):
+        objective = Objective(detector, None)
+        objective.forward = lambda batch: detector.losses(*batch, "bce")  # in float32
+        loss = accumulate_gradients(objective, [batches.batch(0, piece) for piece in pieces])
+        return loss, torch.cat([p.grad.flatten() for p in detector.parameters()])
+
+    torch.testing.assert_close(gradients([0, 1], [2, 3, 4]), gradients([0, 1, 2, 3, 4]))
+
+
+def test_finishing_on_the_device_gives_the_loaders_batches_from_any_step(training):
+    model = ModelSettings(window=3, input="flow", resize=(64, 64))
+    batches = detector_batches(training, model, steps=7, batch=3, echo=3)
+    arguments = batches, range(2, 7), [[0, 1], [2]], torch.device("cpu")
+    loaded = list(feed(*arguments))
+    torch.testing.assert_close(list(finished_on_device(*arguments)), loaded, rtol=0, atol=0)
+    read = [batches.read(step, 0).frames for step in (2, 3, 5)]
+    assert torch.equal(read[1], read[2]) and not torch.equal(read[0], read[1])
+    assert not torch.equal(loaded[1][0].pictures, loaded[3][0].pictures)  # each echo differs
+
+
+def test_out_of_memory_names_the_param_to_change(training, tmp_path):
+    def losses(batch):
+        raise torch.OutOfMemoryError
+
+    batches = detector_batches(training, MODELS["sift"], crop=64)
+    with pytest.raises(DronesiftError, match=r"raise train\.accumulate or lower train\.batch"):
+        fit(Objective(torch.nn.Linear(1, 1), losses), batches, Checkpoint(tmp_path / "c"), "train")

@@ -6,9 +6,14 @@ import cv2
 import numpy as np
 import pytest
 from helpers import VIDEOS
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
 from dronesift.video.clock import Clock
+from dronesift.video.decoder import Decoder, NeedsCare
+from dronesift.video.frame import Frame
+from dronesift.video.pixels import Yuv420Pixels
 from dronesift.video.reader import ClipReader, read_facts
 
 CASES = list(csv.DictReader((VIDEOS / "expected.csv").read_text(encoding="utf-8").splitlines()))
@@ -21,7 +26,7 @@ def cases(*outcomes):
 
 def square_x(frame):
     """Source frame i shows a bright square at x = 8 + 2i."""
-    return int(np.argmax(frame.rgb[1, 44] > 200))
+    return int(np.argmax(frame.rgb()[1, 44] > 200))
 
 
 @cases("ok", "partial")
@@ -36,7 +41,9 @@ def test_awkward_video_gives_its_known_result(case):
         assert facts.times[-1] == pytest.approx(float(case["last_time_s"]), abs=0.002)
     assert (np.diff(facts.times) > 0).all()
     first = int(case["first_square_x"])
-    assert frames[0].rgb[:, 44, [0, first + 4]] == pytest.approx(np.array([[128, 240]] * 3), abs=3)
+    assert frames[0].rgb()[:, 44, [0, first + 4]] == pytest.approx(
+        np.array([[128, 240]] * 3), abs=3
+    )
     trusted = frames if facts.status == "ok" else frames[: facts.usable_frames]
     assert len(trusted) >= min(20, len(frames))
     assert [square_x(frame) for frame in trusted] == [first + 2 * n for n in range(len(trusted))]
@@ -72,7 +79,7 @@ def test_images_play_in_natural_order_and_a_broken_one_shifts_nothing(tmp_path):
         cv2.imwrite(str(tmp_path / f"img{number}.png"), np.full((8, 8), number, np.uint8))
     (tmp_path / "img3.png").write_text("not a picture")
     reader = ClipReader(tmp_path)
-    assert [(frame.index, frame.rgb[0, 0, 0]) for frame in reader] == [
+    assert [(frame.index, frame.rgb()[0, 0, 0]) for frame in reader] == [
         (0, 1),
         (1, 2),
         (3, 10),
@@ -106,3 +113,50 @@ def test_repeated_stamps_do_not_make_the_clock_drift():
         times.append(clock.now)
     assert (np.diff(times) > 0).all()
     assert times[-1] == pytest.approx(0.5)
+
+
+@cases("ok", "partial")
+def test_threads_give_the_same_frames_or_ask_for_care(case):
+    def decoded(threads):
+        decoder = Decoder(VIDEOS / case["file"], threads)
+        return [(f.index, f.time_s, square_x(f)) for f in decoder], bool(decoder.damage)
+
+    try:
+        assert decoded(threads=3) == decoded(threads=1)
+    except NeedsCare:
+        assert case["outcome"] == "partial" or case["file"] == "clock_reset.ts"
+
+
+@pytest.mark.parametrize(
+    ("video", "lost_s"),
+    [
+        ("zeroed_middle.mp4", 0.2),
+        ("truncated_at_packet.mp4", 1),
+        ("truncated.mkv", 0.77),
+        ("gap_5s.mp4", 0),
+    ],
+)
+def test_time_lost_to_damage_is_counted_and_a_pause_is_not(video, lost_s):
+    decoder = Decoder(VIDEOS / video)
+    list(decoder)
+    assert decoder.lost_s == pytest.approx(lost_s, abs=0.1)
+
+
+def noise_picture():
+    planes = np.random.default_rng(0).integers(0, 256, (72, 64), np.uint8)
+    return av.VideoFrame.from_ndarray(planes, "yuv420p")
+
+
+@pytest.mark.parametrize("colour_space", [1, 2, 5])
+@pytest.mark.parametrize("colour_range", [1, 2])
+def test_colours_are_ffmpegs(colour_space, colour_range):
+    picture = noise_picture()
+    picture.colorspace, picture.color_range = colour_space, colour_range
+    ours = Frame(0, 0, Yuv420Pixels(picture)).rgb().transpose(1, 2, 0)
+    assert np.abs(ours.astype(int) - picture.to_ndarray(format="rgb24")).max() <= 3
+
+
+@given(x=st.integers(0, 40), y=st.integers(0, 30), w=st.integers(1, 24), h=st.integers(1, 18))
+def test_a_region_has_the_pixels_of_the_whole_picture(x, y, w, h):
+    frame = Frame(0, 0, Yuv420Pixels(noise_picture()))
+    assert np.array_equal(frame.rgb((x, y, w, h)), frame.rgb()[:, y : y + h, x : x + w])

@@ -1,12 +1,13 @@
 """Boxes are `x, y, w, h`: zero-based pixels from the top-left corner of the upright picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Region = tuple[int, int, int, int]  # a box of whole pixels
 
 XYWH = ["x", "y", "w", "h"]
 NO_TRACK = -1
@@ -19,7 +20,7 @@ class Detections:
     boxes: Array  # (n, 4)
     scores: Array  # (n,)
     labels: Array  # (n,) class names
-    tracks: Array  # (n,) numbers within an unbroken run of frames, or NO_TRACK
+    tracks: Array  # (n,) numbers within a clip, or NO_TRACK
 
     @classmethod
     def empty(cls) -> Self:
@@ -33,14 +34,15 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def __getitem__(self, rows: Array) -> Self:
+        return type(self)(self.boxes[rows], self.scores[rows], self.labels[rows], self.tracks[rows])
+
     def within(self, width: int, height: int) -> Self:
         """Cut to the picture and put in order, without those that are wholly outside."""
         boxes = clip_boxes(self.boxes, width, height).astype(np.float32)
         kept = np.argsort(-self.scores, kind="stable")
         kept = kept[areas(boxes)[kept] > 0]
-        return type(self)(
-            boxes[kept], self.scores[kept].astype(np.float32), self.labels[kept], self.tracks[kept]
-        )
+        return replace(self, boxes=boxes, scores=self.scores.astype(np.float32))[kept]
 
 
 def areas(boxes: Array) -> Array:

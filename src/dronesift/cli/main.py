@@ -5,6 +5,8 @@ import typer
 from dronesift.cli.check import check
 from dronesift.cli.labels import labels
 from dronesift.cli.project import init, upgrade
+from dronesift.cli.scan import export, scan
+from dronesift.cli.tables import tables
 from dronesift.common.errors import exit_on_error
 
 app = typer.Typer(
@@ -13,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, labels, upgrade):
+for command in (scan, init, check, labels, tables, export, upgrade):
     app.command()(command)
 
 

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,3 +72,9 @@ def code_digest(*patterns: str) -> str:
     files = sorted({path for pattern in patterns for path in PACKAGE.glob(pattern)})
     contents = (path.read_bytes().replace(b"\r\n", b"\n") for path in files)
     return digest(*(hashlib.sha256(content).hexdigest() for content in contents))
+
+
+@cache
+def package_digest() -> str:
+    # Not project/template, which only a wheel has: a checkout of the same code gets the same one.
+    return code_digest("*.py", "*/*.py", "labels/*/*.py", "models/*.safetensors", "report/pages/*")

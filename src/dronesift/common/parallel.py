@@ -1,21 +1,19 @@
-"""The one way that per-clip work is spread over cores."""
+"""The one way that per-clip work is spread over cores, or over machines."""
 
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import TypeVar
+from concurrent.futures.process import BrokenProcessPool
+from importlib import import_module
 from unittest.mock import patch
 
+from dronesift.common.cluster import Job, Result, map_on_cluster
 from dronesift.common.errors import DronesiftError
 from dronesift.common.progress import progress
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
-# The workers already fill the cores; threads inside each would only fight over them.
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 
 
 def worker_count() -> int:
@@ -29,18 +27,51 @@ def worker_count() -> int:
     return int(chosen)
 
 
+def thread_count() -> int:
+    """For work on one clip: all the cores, unless this is one of several workers."""
+    return int(os.environ.get("OMP_NUM_THREADS") or worker_count())
+
+
 def map_clips(
-    work: Callable[[Job], Result], jobs: Sequence[Job], what: str, workers: int | None = None
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    what: str,
+    cluster: str | None = None,
+    gpu_share: float = 0,
 ) -> list[Result]:
-    """Run `work` on every job, and return the results in the jobs' order."""
-    workers = min(workers or worker_count(), len(jobs))
-    if workers <= 1:
-        return list(progress(map(work, jobs), what, len(jobs)))
+    """Run `work` on every job, and return the results in the jobs' order.
+
+    A job may run twice, if its worker dies. `gpu_share` is how much of a GPU one would take.
+    """
+    workers = min(worker_count(), len(jobs))
+    if jobs and (address := cluster or os.environ.get("DRONESIFT_CLUSTER")):
+        results = map_on_cluster(work, jobs, address, gpu_share)
+    else:
+        if gpu_share and _has_gpu():
+            workers = min(workers, round(1 / gpu_share))
+        results = _map_on_cores(work, jobs, workers) if workers > 1 else map(work, jobs)
+    return list(progress(results, what, len(jobs)))
+
+
+def _has_gpu() -> bool:
+    return bool(import_module("torch").cuda.is_available())
+
+
+def _map_on_cores(
+    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+) -> Iterator[Result]:
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    # Each gets its share of the cores; more threads would only fight over them.
+    threads = dict.fromkeys(THREAD_VARIABLES, str(worker_count() // workers))
     try:
-        with patch.dict(os.environ, ONE_THREAD):  # workers start here, and read it as they import
+        with patch.dict(os.environ, threads):  # workers start here, and read it as they import
             results = pool.map(work, jobs)
-        return list(progress(results, what, len(jobs)))
+        yield from results
+    except BrokenProcessPool as error:
+        raise DronesiftError(
+            "A worker was killed, perhaps for lack of memory. Lower DRONESIFT_WORKERS, and run "
+            "this again to go on."
+        ) from error
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -1,5 +1,7 @@
 """Typed settings for every part of the library. docs/params.md explains each key."""
 
+import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -15,9 +17,12 @@ from pydantic import (
     model_validator,
 )
 
+from dronesift.common.errors import DronesiftError
+
 TARGET = "drone"  # the class that the headline metrics and the gate are about
 IGNORE = "ignore"  # map a class to this to neither reward nor punish what is found there
-STRIDE = 32  # the coarsest feature map of every detector
+FINEST_STRIDE, STRIDE = 8, 32  # of the detectors' finest and coarsest feature maps
+SSD_SIZE = (300, 300)
 
 
 def _odd(value: int) -> int:
@@ -85,7 +90,7 @@ class PredictorSettings(Settings):
 
 
 class ModelSettings(Settings):
-    backbone: Literal["sift", "yolov4", "yolov5"] = "yolov5"
+    backbone: Literal["sift", "yolov3", "yolov4", "yolov5", "faster_rcnn", "ssd"] = "yolov5"
     width: Multiplier = 0.5
     depth: Multiplier = 0.33
     input: Literal["frames", "flow"] = "frames"
@@ -102,6 +107,10 @@ class ModelSettings(Settings):
             raise ValueError("sift takes `taps`, and no `window`, `resize` or `predictor`")
         if self.backbone != "sift" and self.taps:
             raise ValueError("only sift takes `taps`; give this backbone a `window`")
+        if self.backbone in ("faster_rcnn", "ssd") and (self.window > 1 or self.predictor):
+            raise ValueError("a baseline sees single frames: give it no `window` or `predictor`")
+        if self.backbone == "ssd" and self.resize != SSD_SIZE:
+            raise ValueError(f"ssd comes in one size: give it `resize: {list(SSD_SIZE)}`")
         return self
 
     @property
@@ -109,6 +118,15 @@ class ModelSettings(Settings):
         """Of the frames that the detector sees, from the one that it answers for."""
         after = sorted(set(self.taps)) or range(1, self.window // 2 + 1)
         return [*(-offset for offset in reversed(after)), 0, *after]
+
+    @property
+    def pictures(self) -> int:
+        """In one input: frames, and then flows."""
+        return len(self.offsets) + (self.window - 1 if self.input == "flow" else 0)
+
+    def window_indices(self, centre: int, frames: int) -> list[int]:
+        """The frames around `centre`. At a clip's ends, the end frame repeats."""
+        return [min(max(centre + offset, 0), frames - 1) for offset in self.offsets]
 
     @property
     def span(self) -> int:
@@ -121,6 +139,8 @@ class Schedule(Settings):
     steps: PositiveInt | None = None
     epochs: PositiveInt | None = None
     batch: PositiveInt = 8
+    accumulate: PositiveInt = 1
+    echo: PositiveInt = 1
     crop: Annotated[int, Field(ge=2 * STRIDE, le=8192, multiple_of=STRIDE)] | None = None
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.0
@@ -131,6 +151,8 @@ class Schedule(Settings):
     def _one_length(self) -> Self:
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("give either `steps` or `epochs`")
+        if self.accumulate > self.batch:
+            raise ValueError("`accumulate` cuts a batch into pieces, so it cannot be over `batch`")
         return self
 
 
@@ -159,9 +181,10 @@ class SearchSettings(Settings):
     gate: bool = True
     min_change: PositiveFloat = 8.0
     noise_factor: PositiveFloat = 2.5
-    sweep_s: PositiveFloat = 1.9
+    sweep_s: PositiveFloat = 15.0
+    int8: bool = True
     tracks: bool = True
-    delay_frames: Annotated[int, Field(ge=0, le=300)] = 20
+    delay_frames: Annotated[int, Field(ge=0, le=300)] = 12
 
 
 class GateSettings(Settings):
@@ -213,3 +236,31 @@ class Thresholds(Settings):
 
     score: Share
     gate: GateThresholds | None = None
+
+
+class Mask(Settings):
+    """A place where a scan ignores whatever has its centre there."""
+
+    files: str  # a shell pattern, of paths under the scan's root
+    box: tuple[float, float, float, float]
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        files, _, numbers = text.rpartition(":")
+        if re.fullmatch(r"( *-?\d{1,6}(\.\d+)? *,){4}", numbers + ","):
+            x, y, width, height = map(float, numbers.split(","))
+            if min(width, height) > 0:
+                return cls(files=files or "*", box=(x, y, width, height))
+        raise DronesiftError(
+            f"--ignore {text!r}: write X,Y,WIDTH,HEIGHT in pixels, like 0,0,300,40 or "
+            "'gate/*:0,0,300,40'."
+        )
+
+    def covers(self, file: str) -> bool:
+        return fnmatchcase(file, self.files)
+
+
+class ScanSettings(Settings):
+    min_score: Share = 0
+    min_length_s: NonNegativeFloat = 0.25
+    ignore: tuple[Mask, ...] = ()

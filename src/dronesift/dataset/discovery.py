@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,14 +24,16 @@ class Clip:
         return content_digest(numbered_images(self.path) if self.path.is_dir() else [self.path])
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
+def _fail(error: OSError) -> None:
+    raise error
+
+
+def walk(
+    root: Path, on_error: Callable[[OSError], None] = _fail
+) -> Iterator[tuple[Path, list[Path]]]:
     """Each visible folder with its visible files, in name order. Links are followed, once."""
     seen = set()
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    for place, folders, files in os.walk(root, onerror=fail, followlinks=True):
+    for place, folders, files in os.walk(root, onerror=on_error, followlinks=True):
         folder = Path(place)
         if len(folder.relative_to(root).parts) > MAX_DEPTH:
             raise DronesiftError(
@@ -50,6 +52,10 @@ def clip_name(relative: Path) -> str:
     return unicodedata.normalize("NFC", relative.as_posix().encode(errors="replace").decode())
 
 
+def videos_among(files: list[Path]) -> list[Path]:
+    return [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
+
+
 def find_clips(root: Path) -> list[Clip]:
     if root.is_file():
         return [Clip(clip_name(Path(root.stem)), root)]
@@ -60,7 +66,7 @@ def find_clips(root: Path) -> list[Clip]:
     clips: list[Clip] = []
     stems: Counter[Path] = Counter()
     for folder, files in walk(root):
-        videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
+        videos = videos_among(files)
         stems.update(video.with_suffix("") for video in videos)
         for video in videos:  # yard.mp4 and yard.avi keep their extensions, to stay apart
             stem = video.with_suffix("")

@@ -92,7 +92,7 @@ def _write_frames(job: tuple[Path, Path]) -> str | None:
     """Returns why the video was refused, if it was. One bad file must not stop the others."""
     shard, video = job
     reader = ClipReader(video)
-    usable = (frame.rgb for frame in reader if frame.index < reader.usable_frames)
+    usable = (frame.rgb() for frame in reader if frame.index < reader.usable_frames)
     try:
         write_shard(shard, usable, lambda: asdict(reader.facts()))
     except DronesiftError as error:

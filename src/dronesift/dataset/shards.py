@@ -2,12 +2,12 @@
 
 A shard is an ordinary `.npz`. Each `chunk_N` holds `CHUNK` frames as a table of offsets and
 one zstd block per `TILE` x `TILE` tile. A crop decodes only the tiles under it, so training can
-draw every sample at random and needs no shuffle buffer. docs/formats.md has the details.
+draw every sample at random and needs no shuffle buffer. docs/architecture.md has the details.
 """
 
 import json
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,15 +15,14 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from dronesift.boxes import Array
+from dronesift.boxes import Array, Region
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import replacing
+from dronesift.common.kernels import kernel
 
 FORMAT_VERSION = 1
 CHUNK = 16
 TILE = 64
-
-Region = tuple[int, int, int, int]  # x, y, width, height
 
 _zstd = pa.Codec("zstd", 1)
 
@@ -99,39 +98,56 @@ class Shard:
         if wanted.min() < 0 or wanted.max() >= self.frames:
             raise IndexError(f"{self.path} has {self.frames} frames; asked for {wanted}")
         region = region or (0, 0, self.width, self.height)
-        out = np.empty((len(wanted), self.channels, region[3], region[2]), np.uint8)
+        out = np.zeros((len(wanted), self.channels, region[3], region[2]), np.uint8)
         with self.path.open("rb") as file:
-            for chunk in np.unique(wanted // CHUNK):
-                inside = wanted // CHUNK == chunk
-                positions = wanted[inside] % CHUNK
-                out[inside] = self._decode(file, chunk, positions.max() + 1, region)[positions]
-        if self.channels == 3:
-            out[:, ::2] += out[:, 1:2]
+            for chunk in set(wanted // CHUNK):
+                for tile, left, top in self._tiles(file, chunk, region):
+                    _unpack(tile, wanted - chunk * CHUNK, left - region[0], top - region[1], out)
         return out.view(self._dtype)
 
-    def _decode(self, file: BinaryIO, chunk: int, count: int, region: Region) -> Array:
-        """The first `count` frames of a chunk, inside the region."""
+    def _tiles(
+        self, file: BinaryIO, chunk: int, region: Region
+    ) -> Iterator[tuple[Array, int, int]]:
+        """Each tile of a chunk that the region touches, and its corner."""
         x, y, width, height = region
-        right, bottom = min(x + width, self.width), min(y + height, self.height)
         across, down = -(-self.width // TILE), -(-self.height // TILE)
         stored = min(CHUNK, self.frames - chunk * CHUNK)
         file.seek(self._starts[chunk])
         offsets = np.frombuffer(file.read(4 * (across * down + 1)), "<u4").tolist()
-        out = np.zeros((count, self.channels, height, width), np.uint8)
-        for top in range(y // TILE * TILE, bottom, TILE):
-            for left in range(x // TILE * TILE, right, TILE):
+        for top in range(y // TILE * TILE, min(y + height, self.height), TILE):
+            for left in range(x // TILE * TILE, min(x + width, self.width), TILE):
                 number = top // TILE * across + left // TILE
                 file.seek(self._starts[chunk] + offsets[number])
                 block = file.read(offsets[number + 1] - offsets[number])
                 rows, columns = min(TILE, self.height - top), min(TILE, self.width - left)
-                size = stored * self.channels * rows * columns
-                tile = np.frombuffer(_zstd.decompress(block, size), np.uint8)
-                tile = tile.reshape(stored, self.channels, rows, columns)
-                x0, x1 = max(x, left), min(right, left + TILE)
-                y0, y1 = max(y, top), min(bottom, top + TILE)
-                part = tile[:count, :, y0 - top : y1 - top, x0 - left : x1 - left]
-                out[:, :, y0 - y : y1 - y, x0 - x : x1 - x] = part
-        if self.channels == 3:
-            for position in range(1, count):
-                out[position] += out[position - 1]
-        return out
+                tile = _zstd.decompress(block, stored * self.channels * rows * columns)
+                yield np.ndarray((stored, self.channels, rows, columns), "u1", tile), left, top
+
+
+@kernel
+def _unpack(tile: Array, positions: Array, left: int, top: int, out: Array) -> None:
+    """Undo `encode_chunk` in a tile, and copy the frames at `positions`, if it has them, to `out`.
+
+    The tile's corner is at `left`, `top` of `out`, which it may overhang on any side.
+    """
+    frames, channels, rows, columns = tile.shape
+    if channels == 3:
+        flat = tile.reshape(frames, -1)
+        for position in range(1, min(positions.max() + 1, frames)):
+            _add(flat[position], flat[position - 1])
+    x0, x1 = max(left, 0), min(left + columns, out.shape[3])
+    for number, position in enumerate(positions):
+        if not 0 <= position < frames:
+            continue
+        for channel in range(channels):
+            for y in range(max(top, 0), min(top + rows, out.shape[2])):
+                target = out[number, channel, y, x0:x1]
+                _add(target, tile[position, channel, y - top, x0 - left :])
+                if channels == 3 and channel != 1:
+                    _add(target, tile[position, 1, y - top, x0 - left :])
+
+
+@kernel
+def _add(total: Array, values: Array) -> None:
+    for i in range(len(total)):
+        total[i] += values[i]

@@ -1,5 +1,7 @@
 """Which split each labelled frame is in."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -58,6 +60,13 @@ def _blocks(frames: Array, wanted: Array, edges: Array, guard: int) -> Array:
     return np.take([0, GUARD, 1, GUARD, 2], np.searchsorted(ends, frames))
 
 
-def labels_in(labels: pd.DataFrame, frames: pd.DataFrame, *splits: str) -> pd.DataFrame:
-    """The label rows of some splits, with a `split` column."""
+def labels_in(data: Path, *splits: str) -> pd.DataFrame:
+    """The label rows of some splits of a project's `data` folder, with a `split` column."""
+    labels, frames = (pd.read_parquet(data / f"{name}.parquet") for name in ("labels", "split"))
     return labels.merge(frames[frames["split"].isin(splits)], on=["clip", "frame"])
+
+
+def scored_frames(data: Path, every: int) -> pd.DataFrame:
+    """`clip, frame` of every n-th labelled frame of validation and test."""
+    unseen = pd.read_parquet(data / "split.parquet").query("split != 'train'")
+    return unseen.loc[unseen.groupby(["clip", "split"]).cumcount() % every == 0, ["clip", "frame"]]

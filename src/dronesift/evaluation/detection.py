@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dronesift.boxes import Array
+from dronesift.boxes import XYWH, Array
 from dronesift.common.settings import TARGET
 from dronesift.evaluation.matching import Matches, match
 
@@ -21,6 +21,7 @@ SIZES = {
     "over_32px": (32, math.inf),
 }
 RESAMPLES = 1000
+MISTAKES = 6  # of each kind
 
 
 def precision_curve(correct: Array, truths: int) -> Array:
@@ -113,6 +114,25 @@ class Scorer:
                 enough = known and len(clips) > 1
                 intervals[metric] = np.percentile(known, [2.5, 97.5]).tolist() if enough else None
         return intervals
+
+    def worst_mistakes(self, threshold: float) -> pd.DataFrame:
+        """The surest false drones, and the clips with most missed ones. A loose box is neither."""
+        matches, labels = self.loose[TARGET], self.labels
+        kept = matches.scores >= threshold
+        false = self.detections.loc[matches.rows[kept & ~matches.correct]]
+        drones = labels[(labels["label"] == TARGET) & ~labels["ignore"]]
+        missed = drones.drop(matches.truth_rows[kept & matches.correct])
+        false, missed = (
+            rows.assign(in_clip=rows.groupby("clip")["frame"].transform("size"))
+            for rows in (false, missed)
+        )
+        # The middle one, since at the first and the last the drone may be half out of the picture.
+        missed = missed[missed.groupby("clip").cumcount() == missed["in_clip"] // 2]
+        worst = [
+            missed.nlargest(MISTAKES, "in_clip").assign(kind="miss"),
+            false.drop_duplicates("clip").head(MISTAKES).assign(kind="false alarm"),
+        ]
+        return pd.concat(worst)[["kind", "clip", "frame", "in_clip", "label", "score", *XYWH]]
 
     def pr_curve(self) -> pd.DataFrame:
         matches = self.strict[TARGET]

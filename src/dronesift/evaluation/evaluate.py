@@ -1,19 +1,25 @@
 """Choose a model's thresholds on validation, then score it."""
 
+import json
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from dronesift.boxes import XYWH
 from dronesift.common.errors import warn
-from dronesift.common.files import digest
+from dronesift.common.files import digest, write_json, write_parquet
 from dronesift.common.settings import TARGET, Thresholds, ThresholdSettings
 from dronesift.evaluation.detection import Scorer, best_f1_score
+from dronesift.evaluation.events import EventScorer
 from dronesift.evaluation.workload import calibrate_gate, workload
 
 FALLBACK_SCORE = 0.25
 DIGITS = 4
+ALARM_SCORES = np.arange(1, 10) / 10
+TABLES = "pr_curve", "alarm_curve", "mistakes", "timeline"
 
 
 @dataclass(frozen=True)
@@ -22,22 +28,38 @@ class Evaluation:
     metrics: dict[str, Any]  # val and test: the headline figures
     details: dict[str, Any]  # val, test and both pooled: by class, by size, intervals
     pr_curve: pd.DataFrame  # on test
+    alarm_curve: pd.DataFrame  # pooled: the event metrics at each of ALARM_SCORES
+    mistakes: pd.DataFrame  # pooled
     timeline: pd.DataFrame
+
+    def save(self, folder: Path) -> None:
+        figures = {"metrics": self.metrics, "details": self.details}
+        write_json(folder / "figures.json", figures | {"thresholds": self.thresholds.model_dump()})
+        for name in TABLES:
+            write_parquet(folder / f"{name}.parquet", getattr(self, name))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        figures = json.loads((folder / "figures.json").read_bytes())
+        tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in TABLES}
+        return cls(Thresholds.model_validate(figures.pop("thresholds")), **figures, **tables)
 
 
 def evaluate(
     detections: pd.DataFrame,
     timeline: pd.DataFrame,
     labels: pd.DataFrame,
-    normal_losses: dict[str, list[float]],
     settings: ThresholdSettings,
+    normal_losses: dict[str, list[float]] | None = None,
+    delay_frames: int = 0,
 ) -> Evaluation:
-    """`labels` has `split` and `content` columns. `normal_losses` is empty unless it is CUDM."""
-    labelled = {split: labels[labels["split"] == split] for split in ("val", "test")} | {
-        "unseen": labels
-    }
-    # A gate sees every frame, so it is judged on every labelled one. Detections may be on fewer.
+    """`labels` has `split` and `content` columns. Only CUDM has `normal_losses`."""
+    labelled = {split: labels[labels["split"] == split] for split in ("val", "test")}
+    labelled["unseen"] = labels
+    # A gate sees every frame, so it is judged on every labelled one. Detections may be on fewer,
+    # except that sift answers for them all.
     searched = timeline.loc[timeline["searched"], ["clip", "frame"]]
+    timeline = timeline.assign(answered=timeline["searched"] | ("searched_share" in timeline))
     sets = {name: rows.merge(searched) for name, rows in labelled.items()}
     gate = None
     if normal_losses:
@@ -46,19 +68,12 @@ def evaluate(
         detections = detections.merge(timeline.loc[timeline["open"], ["clip", "frame"]])
         timeline["searched_share"] = timeline["open"].astype(float)
     scorers = {name: Scorer(detections, rows) for name, rows in sets.items()}
+    score = _best_score(scorers["val"]) if settings.score is None else settings.score
 
-    score = (
-        settings.score
-        if settings.score is not None
-        else best_f1_score(scorers["val"].strict[TARGET])
-    )
-    if score is None:
-        warn(f"no {TARGET} was found on validation, so the score threshold is {FALLBACK_SCORE}")
-        score = FALLBACK_SCORE
-
-    metrics, details = {}, {}
+    metrics, details, alarms = {}, {}, {}
     for name, scorer in scorers.items():
-        metrics[name] = scorer.headline(score)
+        alarms[name] = EventScorer(detections, timeline, labelled[name], delay_frames)
+        metrics[name] = scorer.headline(score) | alarms[name].at(score)
         if "searched_share" in timeline:
             metrics[name] |= workload(timeline, labelled[name])
         details[name] = metrics[name] | {
@@ -68,12 +83,23 @@ def evaluate(
             "by_class": scorer.by_class(score),
             "by_size": scorer.by_size(),
         }
-    thresholds = Thresholds(score=score, gate=gate)
     headline = {"val": metrics["val"], "test": metrics["test"], "test_set": set_id(sets["test"])}
-    details["thresholds"] = thresholds.model_dump()
     return Evaluation(
-        thresholds, _rounded(headline), _rounded(details), scorers["test"].pr_curve(), timeline
+        Thresholds(score=score, gate=gate),
+        _rounded(headline),
+        _rounded(details),
+        scorers["test"].pr_curve(),
+        pd.DataFrame({"score": score} | alarms["unseen"].at(score) for score in ALARM_SCORES),
+        scorers["unseen"].worst_mistakes(score),
+        timeline,
     )
+
+
+def _best_score(validation: Scorer) -> float:
+    if (score := best_f1_score(validation.strict[TARGET])) is not None:
+        return score
+    warn(f"no {TARGET} was found on validation, so the score threshold is {FALLBACK_SCORE}")
+    return FALLBACK_SCORE
 
 
 def set_id(labels: pd.DataFrame) -> str:

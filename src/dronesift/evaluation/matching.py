@@ -19,6 +19,8 @@ class Matches:
     correct: Array
     clips: Array  # of each detection
     truth_clips: Array  # of each box to find
+    rows: Array  # each detection's, in the index of its table
+    truth_rows: Array  # of the box that each detection took, or -1
 
 
 def match(
@@ -42,6 +44,7 @@ def match(
     wanted = ~regions & _within(truth_boxes, sizes)
     correct, counted = np.zeros(len(found), bool), _within(found_boxes, sizes)
 
+    taken = np.full(len(found), -1)
     truth_at = truth.groupby(["clip", "frame"]).indices
     for frame, rows in found.groupby(["clip", "frame"]).indices.items():
         if (boxes := truth_at.get(frame)) is None:
@@ -56,9 +59,15 @@ def match(
                 best = np.where(open_to, overlaps[position] + wanted[boxes], -1).argmax()
                 free[best] = regions[boxes[best]]  # a region takes any number of detections
                 correct[rows[position]] = counted[rows[position]] = wanted[boxes[best]]
+                taken[rows[position]] = truth.index[boxes[best]]
     scores, clips = found["score"].to_numpy(float), found["clip"].to_numpy()
     return Matches(
-        scores[counted], correct[counted], clips[counted], truth["clip"].to_numpy()[wanted]
+        scores[counted],
+        correct[counted],
+        clips[counted],
+        truth["clip"].to_numpy()[wanted],
+        found.index.to_numpy()[counted],
+        taken[counted],
     )
 
 

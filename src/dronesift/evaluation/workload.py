@@ -59,12 +59,18 @@ def workload(timeline: pd.DataFrame, labels: pd.DataFrame) -> dict[str, float | 
     frames = timeline.merge(frame_kinds(labels))
     frames["open"] = frames["searched_share"] > 0
     spent = (frames["gate_gflop"] + frames["detector_gflop"] * frames["searched_share"]).sum()
-    return {
-        "workload_reduction": _share(~frames["open"]),
-        "empty_frames_skipped": _share(~frames["open"][frames["empty"]]),
-        "drone_frames_kept": _share(frames["open"][frames["drone"]]),
+    figures = {
+        "workload_reduction": _mean(~frames["open"]),
+        "empty_frames_skipped": _mean(~frames["open"][frames["empty"]]),
+        "drone_frames_kept": _mean(frames["open"][frames["drone"]]),
         "net_compute_saved": float(1 - spent / frames["detector_gflop"].sum()),
     }
+    if "psnr" in frames:  # what CUDM's two studies are about
+        judged = frames.dropna(subset="psnr")
+        figures |= {
+            f"psnr_{kind}": _mean(judged["psnr"][judged[kind]]) for kind in ("empty", "drone")
+        }
+    return figures
 
 
 def frame_kinds(labels: pd.DataFrame) -> pd.DataFrame:
@@ -74,5 +80,5 @@ def frame_kinds(labels: pd.DataFrame) -> pd.DataFrame:
     return flags.groupby(["clip", "frame"], as_index=False)[["drone", "empty"]].any()
 
 
-def _share(flags: pd.Series) -> float | None:
-    return float(flags.mean()) if len(flags) else None
+def _mean(values: pd.Series) -> float | None:
+    return float(values.mean()) if len(values) else None

@@ -1,21 +1,29 @@
 """Where sift's network looks in each frame."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from dronesift.boxes import Array
-from dronesift.common.settings import STRIDE, SearchSettings
-from dronesift.dataset.shards import Region
-from dronesift.models.head import FINEST_STRIDE
+from dronesift.boxes import Array, Region
+from dronesift.common.settings import FINEST_STRIDE, STRIDE, SearchSettings
 from dronesift.motion.change_gate import ChangeGate
 from dronesift.video.frame import Frame
 
-REGION_PX = 96
-MARGIN_PX = 24  # a region answers only for points this far inside it
+REGION_PX = 96  # round a change, whose size is not known
+MARGIN_PX = 16  # a region answers only for points this far inside it
+CONTEXT_PX, MIN_REGION_PX = 16, 64  # round a track
 EDGE_PX = 12  # and what it finds nearer than this to a cut edge is only part of something
 MAX_SHARE = 0.5  # of the picture; past this, one pass over all of it is cheaper than regions
 DISTURBED_SWEEP_S = 0.12
+MAX_TILE_PX, TILE_OVERLAP_PX = 1024, 64  # of a sweep, which bounds its memory
+
+Size = tuple[int, int]
+
+
+class Look(NamedTuple):
+    regions: list[Region]
+    share: float  # of the work that every pixel would take
 
 
 class Attention:
@@ -26,41 +34,58 @@ class Attention:
         self._gate = ChangeGate(settings.min_change, settings.noise_factor)
         self._swept_s = -math.inf
 
-    def regions(self, frame: Frame, followed: list[tuple[Array, Array]]) -> list[Region]:
-        """`followed` has the expected centre and size of each track."""
+    def look(self, frame: Frame, followed: Array) -> Look:
+        """`followed` has a row a track: its expected centre, and its size."""
         picture = frame.width, frame.height
         if not self.settings.gate:
-            return [(0, 0, *picture)]
-        change = self._gate.update(frame.luma)
-        regions = [_around(centre, size.max(), picture) for centre, size in followed]
-        points = np.zeros((0, 2)) if change.disturbed else change.points
-        for region in regions:
-            points = points[~inside(points, region, picture, MARGIN_PX)]
+            return Look(_tiles(picture), 1.0)
+        change = self._gate.update(frame.pixels.luma)
+        regions = [
+            _around(x, y, max(w, h) + 2 * CONTEXT_PX, picture) for x, y, w, h in followed.tolist()
+        ]
+        points = change.points[:0] if change.disturbed else change.points
+        if regions and len(points):
+            points = points[~inside(points[:, None], np.array(regions), picture, MARGIN_PX).any(1)]
         room = MAX_SHARE * math.prod(picture) - sum(w * h for _, _, w, h in regions)
         while len(points) and room > 0:
-            regions.append(_around(points[0], 0, picture))
-            points = points[1:][~inside(points[1:], regions[-1], picture, MARGIN_PX)]
+            regions.append(_around(points[0, 0], points[0, 1], REGION_PX, picture))
+            points = points[1:][~inside(points[1:], np.array(regions[-1]), picture, MARGIN_PX)]
             room -= REGION_PX**2
         # A sweep finds what was hovering before we came, and what a moving camera hides.
         interval_s = DISTURBED_SWEEP_S if change.disturbed else self.settings.sweep_s
         if room <= 0 or frame.time_s - self._swept_s >= interval_s:
             self._swept_s = frame.time_s
-            return [(0, 0, *picture)]
-        return list(dict.fromkeys(regions))
+            return Look(_tiles(picture), 1.0)
+        regions = list(dict.fromkeys(regions))
+        return Look(regions, sum(w * h for _, _, w, h in regions) / math.prod(picture))
 
 
-def inside(points: Array, region: Region, picture: tuple[int, int], margin: float) -> Array:
-    """Which points are well inside a region. An edge of the picture needs no margin."""
-    low, high = np.array(region[:2]), np.add(region[:2], region[2:])
-    low = np.where(low > 0, low + margin, -np.inf)
-    high = np.where(high < picture, high - margin, np.inf)
-    return np.asarray(((points >= low) & (points <= high)).all(axis=1))
+def inside(points: Array, regions: Array, picture: Size, margin: float) -> Array:
+    """Whether points are well inside regions, broadcast. An edge of the picture needs no margin."""
+    low = regions[..., :2]
+    high = low + regions[..., 2:]
+    past_low, short_of_high = points >= low + margin, points <= high - margin
+    return ((past_low | (low == 0)) & (short_of_high | (high == picture))).all(-1)
 
 
-def _around(centre: Array, object_px: float, picture: tuple[int, int]) -> Region:
-    side = max(math.ceil((object_px + 2 * EDGE_PX) / STRIDE) * STRIDE, REGION_PX)
-    size = np.minimum(side, picture)
-    # On the grid of the network's cells, so that a region gives the answer that a sweep would.
-    corner = np.round((centre - size / 2) / FINEST_STRIDE) * FINEST_STRIDE
-    x, y = np.clip(corner, 0, picture - size)
-    return int(x), int(y), int(size[0]), int(size[1])
+def _around(x: float, y: float, least_px: float, picture: Size) -> Region:
+    side = max(math.ceil(least_px / STRIDE) * STRIDE, MIN_REGION_PX)
+
+    def span(centre: float, length: int) -> tuple[int, int]:
+        # On the grid of the network's cells, so that a region gives the answer that a sweep would.
+        start = round((centre - side / 2) / FINEST_STRIDE) * FINEST_STRIDE
+        return max(min(start, length - side), 0), min(side, length)
+
+    (left, width), (top, height) = span(x, picture[0]), span(y, picture[1])
+    return left, top, width, height
+
+
+def _tiles(picture: Size) -> list[Region]:
+    def spans(length: int) -> list[tuple[int, int]]:
+        beyond_overlap = max(length - TILE_OVERLAP_PX, 1)
+        count = math.ceil(beyond_overlap / (MAX_TILE_PX - TILE_OVERLAP_PX))
+        step = math.ceil(beyond_overlap / count / STRIDE) * STRIDE
+        starts = range(0, beyond_overlap, step)
+        return [(start, min(step + TILE_OVERLAP_PX, length - start)) for start in starts]
+
+    return [(x, y, w, h) for y, h in spans(picture[1]) for x, w in spans(picture[0])]

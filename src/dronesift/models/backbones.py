@@ -1,6 +1,7 @@
 """Backbones with their necks. Each gives features at strides 8, 16 and 32."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -18,6 +19,8 @@ from dronesift.models.blocks import (
 )
 
 Anchors = tuple[tuple[tuple[int, int], ...], ...]  # level, anchor, (width, height)
+
+DARKNET_BLOCKS = 1, 2, 8, 8, 4
 
 
 class Backbone(nn.Module, ABC):
@@ -130,7 +133,7 @@ class YoloV4(Backbone):
         self.stages = nn.ModuleList(
             _darknet_stage(inputs, outputs, repeats(blocks, depth), first=number == 0)
             for number, ((inputs, outputs), blocks) in enumerate(
-                zip(pairwise(widths), (1, 2, 8, 8, 4), strict=True)
+                zip(pairwise(widths), DARKNET_BLOCKS, strict=True)
             )
         )
         spp = nn.Sequential(_alternate(c5, c4, 3), PyramidPool(), _alternate(4 * c4, c4, 3))
@@ -150,6 +153,39 @@ class YoloV4(Backbone):
     def forward(self, x: Tensor) -> list[Tensor]:
         levels = _last_three(self.stages, x)
         levels = self.neck([layer(x) for layer, x in zip(self.laterals, levels, strict=True)])
+        return [layer(x) for layer, x in zip(self.widen, levels, strict=True)]
+
+
+class YoloV3(Backbone):
+    """Darknet-53 and FPN. Width 1 and depth 1 make the published network."""
+
+    anchors = YoloV5.anchors
+
+    def __init__(self, width: float, depth: float) -> None:
+        super().__init__()
+        widths = [scaled(c, width) for c in (32, 64, 128, 256, 512, 1024)]
+        c0, _, c2, c3, c4, c5 = widths
+        self.stem_channels, self.channels = c0, [c3, c4, c5]
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                ConvBlock(inputs, outputs, 3, 2),
+                *(Bottleneck(outputs, outputs // 2) for _ in range(repeats(blocks, depth))),
+            )
+            for (inputs, outputs), blocks in zip(pairwise(widths), DARKNET_BLOCKS, strict=True)
+        )
+        self.coarsest = _alternate(c5, c4, 5)
+        self.shrink = nn.ModuleList([ConvBlock(c4, c3), ConvBlock(c3, c2)])
+        self.top_down = nn.ModuleList([_alternate(c3 + c4, c3, 5), _alternate(c2 + c3, c2, 5)])
+        self.widen = nn.ModuleList(ConvBlock(a, b, 3) for a, b in pairwise([c2, c3, c4, c5]))
+
+    def first_layer(self) -> nn.Module:
+        return ConvBlock(3, self.stem_channels, 3)
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        *finer, coarsest = _last_three(self.stages, x)
+        levels = [self.coarsest(coarsest)]
+        for skip, shrink, merge in zip(finer[::-1], self.shrink, self.top_down, strict=True):
+            levels.insert(0, merge(torch.cat([upsample(shrink(levels[0])), skip], 1)))
         return [layer(x) for layer, x in zip(self.widen, levels, strict=True)]
 
 
@@ -173,4 +209,8 @@ def _alternate(inputs: int, outputs: int, layers: int) -> nn.Module:
     return nn.Sequential(*stack)
 
 
-BACKBONES = {"yolov4": YoloV4, "yolov5": YoloV5}
+BACKBONES: dict[str, Callable[[float, float], Backbone]] = {
+    "yolov3": YoloV3,
+    "yolov4": YoloV4,
+    "yolov5": YoloV5,
+}

@@ -40,6 +40,12 @@ class ConvBlock(nn.Sequential):
         conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
         super().__init__(conv, nn.BatchNorm2d(outputs, momentum=0.03), activation())
 
+    def fold(self) -> None:
+        """Once trained, BatchNorm is a scale and a shift that the convolution can do itself."""
+        conv, norm, _ = self
+        assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+        self[0], self[1] = nn.utils.fuse_conv_bn_eval(conv, norm), nn.Identity()
+
 
 class Focus(ConvBlock):
     """Slice each 2x2 cell into channels, then convolve 3x3.

@@ -1,8 +1,11 @@
 """The model file: safetensors weights with a JSON card. Reading it needs no torch, runs no code."""
 
 import json
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
@@ -20,6 +23,7 @@ from dronesift.common.settings import (
 
 FORMAT_VERSION = 1
 CARD_KEY = "dronesift"
+INT8_KEY = "int8.onnx"
 SHIPPED = Path(__file__).parent / "sift.safetensors"  # docs/model-card.md describes it
 
 
@@ -33,19 +37,38 @@ class ModelCard(Settings):
     normal_losses: dict[str, list[float]] = Field(default_factory=dict)
     thresholds: Thresholds | None = None  # evaluation adds them
 
+    @property
+    def delay_frames(self) -> int:
+        """How many later frames an answer waits for."""
+        tracked = self.model.backbone == "sift" and self.search.tracks
+        return self.model.offsets[-1] + tracked * self.search.delay_frames
 
-def write_model_file(path: Path, card: ModelCard, weights: dict[str, Array]) -> None:
-    write_bytes(path, save(weights, {CARD_KEY: card.model_dump_json()}))
+
+@dataclass(frozen=True)
+class StoredModel:
+    card: ModelCard
+    weights: dict[str, Array]
+    int8: bytes | None = None  # sift's network once more, as a quantised ONNX graph
+
+    def with_card(self, **changes: Any) -> Self:
+        return replace(self, card=self.card.model_copy(update=changes))
+
+    def save(self, path: Path) -> None:
+        graph = {INT8_KEY: np.frombuffer(self.int8, np.uint8)} if self.int8 else {}
+        write_bytes(path, save(self.weights | graph, {CARD_KEY: self.card.model_dump_json()}))
 
 
-def read_model_file(path: Path) -> tuple[ModelCard, dict[str, Array]]:
+def load_model(path: Path = SHIPPED) -> StoredModel:
+    cure = "Use a file from a project's models/."
+    if not path.is_file():
+        raise DronesiftError(f"{path}: no such model file. {cure}")
     try:
         with safe_open(path, "numpy") as file:
             fields = json.loads((file.metadata() or {})[CARD_KEY])
             if fields["format_version"] > FORMAT_VERSION:
                 raise DronesiftError(f"{path}: written by a newer dronesift. Upgrade to read it.")
-            return ModelCard.model_validate(fields), file.get_tensors()
+            card, weights = ModelCard.model_validate(fields), file.get_tensors()
     except (SafetensorError, KeyError, TypeError, json.JSONDecodeError, ValidationError) as error:
-        raise DronesiftError(
-            f"{path}: not a dronesift model, or a damaged one. Use a file from a project's models/."
-        ) from error
+        raise DronesiftError(f"{path}: not a dronesift model, or a damaged one. {cure}") from error
+    graph = weights.pop(INT8_KEY, None)
+    return StoredModel(card, weights, None if graph is None else graph.tobytes())

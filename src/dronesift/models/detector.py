@@ -1,18 +1,24 @@
 """A detector is a stem, a backbone and a head."""
 
+from typing import Literal, NamedTuple
+
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from torchvision.ops import batched_nms
 
-from dronesift.common.settings import STRIDE, ModelSettings
-from dronesift.models.backbones import BACKBONES, Backbone
 from dronesift.models.head import AnchorHead, Candidates
-from dronesift.models.sift import MotionStem, SiftBackbone
-from dronesift.models.stems import FrameStem, WindowStem
+from dronesift.models.losses import Losses, detection_loss
 
 MAX_CANDIDATES = 2000  # into NMS, whose cost is quadratic
 MAX_DETECTIONS = 100
+
+
+class Found(NamedTuple):
+    """In one picture, best first."""
+
+    corners: Tensor
+    scores: Tensor
+    classes: Tensor
 
 
 class Detector(nn.Module):
@@ -22,38 +28,21 @@ class Detector(nn.Module):
 
     def forward(self, window: Tensor) -> Candidates:
         """`window` is (batch, pictures, 3, h, w) uint8, of any height and width."""
-        right, bottom = -window.shape[-1] % STRIDE, -window.shape[-2] % STRIDE
-        if right or bottom:
-            window = functional.pad(window, (0, right, 0, bottom))
         return self.head(self.backbone(self.stem(window)))
 
+    def losses(self, window: Tensor, targets: Tensor, kind: Literal["varifocal", "bce"]) -> Losses:
+        return detection_loss(self(window), targets, kind)
 
-def build_detector(settings: ModelSettings, classes: int) -> Detector:
-    backbone: Backbone | SiftBackbone
-    stem: nn.Module
-    if settings.backbone == "sift":
-        backbone = SiftBackbone(settings.width, settings.depth)
-        stem = MotionStem(len(settings.offsets), backbone.stem_channels)
-    else:
-        backbone = BACKBONES[settings.backbone](settings.width, settings.depth)
-        stem = _paper_stem(backbone, settings)
-    return Detector(stem, backbone, AnchorHead(backbone.channels, backbone.anchors, classes))
+    def detect(self, features: Tensor, min_score: float, nms_iou: float) -> list[Found]:
+        """From what the stem gives, since a stream has a cheaper way to get that."""
+        candidates = self.head(self.backbone(features))
+        return [select(candidates, item, min_score, nms_iou) for item in range(len(features))]
 
 
-def _paper_stem(backbone: Backbone, settings: ModelSettings) -> nn.Module:
-    if settings.window == 1:
-        return FrameStem(backbone.first_layer())
-    flow_layer = backbone.first_layer() if settings.input == "flow" else None
-    return WindowStem(backbone.first_layer(), flow_layer, settings.window, backbone.stem_channels)
-
-
-def select(
-    candidates: Candidates, item: int, min_score: float, nms_iou: float
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Corners, scores and class numbers of one picture of the batch, best first."""
+def select(candidates: Candidates, item: int, min_score: float, nms_iou: float) -> Found:
     scores = candidates.objectness[item, :, None].sigmoid() * candidates.classes[item].sigmoid()
     rows, classes = torch.where(scores >= min_score)
     scores, best = scores[rows, classes].topk(min(len(rows), MAX_CANDIDATES))
     boxes, classes = candidates.boxes[item, rows[best]], classes[best]
     kept = batched_nms(boxes, scores, classes, nms_iou)[:MAX_DETECTIONS]
-    return boxes[kept], scores[kept], classes[kept]
+    return Found(boxes[kept], scores[kept], classes[kept])

@@ -1,11 +1,21 @@
 """Where networks run. None of this is a param: a GPU's cache is valid for a CPU."""
 
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import torch
+from torch import Tensor
+
+from dronesift.common.errors import DronesiftError
 
 
 def best_device() -> torch.device:
-    """CUDA when present. `CUDA_VISIBLE_DEVICES=` hides it."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """CUDA when present: under torchrun, this process's card. `CUDA_VISIBLE_DEVICES=` hides it."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
 
 
 def training_precision(device: torch.device) -> torch.autocast:
@@ -15,3 +25,27 @@ def training_precision(device: torch.device) -> torch.autocast:
     else:
         native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def inference_precision(device: torch.device) -> torch.autocast:
+    """Half precision on a GPU. A CPU keeps float32, so that all CPUs give one answer."""
+    return torch.autocast(device.type, torch.float16, enabled=device.type == "cuda")
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Without waiting for the GPU to finish what it is doing."""
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
+@cache
+def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """For long runs of elementwise steps, each of which would pass over the GPU's memory."""
+    return torch.compile(function)
+
+
+@contextmanager
+def out_of_memory_means(cure: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise DronesiftError(f"The GPU ran out of memory. {cure}") from error

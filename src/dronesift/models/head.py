@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from dronesift.common.settings import FINEST_STRIDE
 from dronesift.models.backbones import Anchors
 
-FINEST_STRIDE = 8
 BOX_FIELDS = 5  # x, y, w, h and objectness; the classes follow
 MAX_STRETCH = 4  # a box can be up to this many times its anchor, each way
 
@@ -25,7 +25,11 @@ class Candidates(NamedTuple):
 class AnchorHead(nn.Module):
     def __init__(self, channels: list[int], anchors: Anchors, classes: int) -> None:
         super().__init__()
-        self.anchors, self.fields = anchors, BOX_FIELDS + classes
+        self.fields = BOX_FIELDS + classes
+        rows = [
+            [(*shape, FINEST_STRIDE << n) for shape in level] for n, level in enumerate(anchors)
+        ]
+        self.shapes = nn.Buffer(torch.tensor(rows).float(), persistent=False)
         self.convs = nn.ModuleList()
         for inputs, shapes in zip(channels, anchors, strict=True):
             conv = nn.Conv2d(inputs, len(shapes) * self.fields, 1)
@@ -36,8 +40,9 @@ class AnchorHead(nn.Module):
     def forward(self, levels: list[Tensor]) -> Candidates:
         rows, priors = [], []
         for level, (conv, features) in enumerate(zip(self.convs, levels, strict=True)):
-            rows.append(conv(features).permute(0, 2, 3, 1).reshape(len(features), -1, self.fields))
-            priors.append(_priors(features, self.anchors[level], FINEST_STRIDE * 2**level))
+            cells = conv(features).permute(0, 2, 3, 1)
+            rows.append(cells.reshape(features.shape[0], -1, self.fields))
+            priors.append(_priors(features, self.shapes[level], FINEST_STRIDE << level))
         raw, prior = torch.cat(rows, 1).float(), torch.cat(priors)
         shift, stretch = raw[..., :2].sigmoid(), raw[..., 2:4].sigmoid()
         centre = prior[:, :2] + (2 * shift - 1) * prior[:, 4:]  # up to one cell away
@@ -47,11 +52,10 @@ class AnchorHead(nn.Module):
         )
 
 
-def _priors(features: Tensor, shapes: tuple[tuple[int, int], ...], stride: int) -> Tensor:
-    height, width = features.shape[2:]
-    priors = torch.empty(height, width, len(shapes), 5, device=features.device)
-    priors[..., 0] = (torch.arange(width, device=features.device)[:, None] + 0.5) * stride
-    priors[..., 1] = (torch.arange(height, device=features.device)[:, None, None] + 0.5) * stride
-    priors[..., 2:4] = torch.tensor(shapes, device=features.device)
-    priors[..., 4] = stride
-    return priors.flatten(0, 2)
+def _priors(features: Tensor, shapes: Tensor, stride: int) -> Tensor:
+    """`shapes` has a row an anchor: its width and height, and the stride."""
+    ys, xs = ((torch.arange(n, device=features.device) + 0.5) * stride for n in features.shape[2:])
+    centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1).view(-1, 1, 2)
+    cells = centres.shape[0]
+    rows = [centres.expand(-1, len(shapes), -1), shapes.expand(cells, -1, -1)]
+    return torch.cat(rows, -1).flatten(0, 1)

@@ -1,26 +1,46 @@
-"""From pictures to what a network is fed. Training and streaming both come through here."""
+"""From frames to what a network is fed. Training and streaming both come through here.
 
-import cv2
+Pictures are uint8 (n, 3, h, w), and are worked on wherever they are: on the CPU or on a GPU.
+"""
+
+from itertools import pairwise
+
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
-from dronesift.boxes import Array
-from dronesift.motion.flow import flow_to_hsv
+from dronesift.common.settings import FlowSettings
+from dronesift.models import torch_flow
+from dronesift.models.device import fused
+from dronesift.motion import flow
 
 
-def window_indices(centre: int, offsets: list[int], frames: int) -> Array:
-    """The frames around `centre`. At a clip's ends, the end frame repeats."""
-    return np.clip(np.add(offsets, centre), 0, frames - 1)
-
-
-def resized(pictures: Array, size: tuple[int, int] | None) -> Array:
-    """uint8 (n, 3, h, w) at (width, height). Area averaging keeps a trace of small targets."""
-    if size is None or size == pictures.shape[:1:-1]:
+def resized(pictures: Tensor, size: tuple[int, int] | None) -> Tensor:
+    """At (width, height). Shrinking averages over areas, which keeps a trace of small targets."""
+    height, width = pictures.shape[2:]
+    if size is None or size == (width, height):
         return pictures
-    planes = np.ascontiguousarray(pictures).reshape(-1, *pictures.shape[2:])
-    scaled = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes]
-    return np.stack(scaled).reshape(len(pictures), 3, size[1], size[0])
+    mode = "area" if size[0] <= width and size[1] <= height else "bilinear"
+    return functional.interpolate(pictures.float(), size[::-1], mode=mode).round_().byte()
 
 
-def detector_input(frames: Array, flows: Array | None, size: tuple[int, int] | None) -> Array:
-    """Frames (n, 3, h, w) and the quantised flows between them (n - 1, 2, h, w), as one stack."""
-    return resized(frames if flows is None else np.concatenate([frames, flow_to_hsv(flows)]), size)
+def flows_between(frames: Tensor, settings: FlowSettings) -> Tensor:
+    """int8 (n - 1, 2, h, w), as flow shards hold them."""
+    if frames.device.type != "cpu":
+        return fused(torch_flow.quantised_flows)(frames, settings)
+    pairs, threads = pairwise(map(flow.grey, frames.numpy())), torch.get_num_threads()
+    return torch.from_numpy(
+        np.stack([flow.quantised_flow(*pair, settings, threads) for pair in pairs])
+    )
+
+
+def flow_pictures(flows: Tensor) -> Tensor:
+    if flows.device.type != "cpu":
+        return torch_flow.flow_to_hsv(flows)
+    return torch.from_numpy(flow.flow_to_hsv(flows.numpy()))
+
+
+def detector_input(frames: Tensor, flows: Tensor | None, size: tuple[int, int] | None) -> Tensor:
+    """Frames and the flows between them, as one stack."""
+    return resized(frames if flows is None else torch.cat([frames, flow_pictures(flows)]), size)

@@ -1,6 +1,6 @@
 """The detectors' loss: which candidates answer for which box, and what their errors cost."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +10,13 @@ from torchvision.ops import complete_box_iou_loss
 from dronesift.models.head import MAX_STRETCH, Candidates
 
 IGNORED = -1  # the class number of a box that is neither rewarded nor punished
+
+
+class Losses(NamedTuple):
+    """Sums and not means, so that the pieces of a batch add up to the whole."""
+
+    sums: dict[str, Tensor]
+    divisor: Tensor | int
 
 
 def varifocal(logits: Tensor, target: Tensor, alpha: float = 0.75, gamma: float = 2.0) -> Tensor:
@@ -24,7 +31,7 @@ def bce(logits: Tensor, target: Tensor) -> Tensor:
 
 def detection_loss(
     candidates: Candidates, targets: Tensor, kind: Literal["varifocal", "bce"]
-) -> dict[str, Tensor]:
+) -> Losses:
     """`targets` has a row a box: position in the batch, class number, x1, y1, x2, y2."""
     cost = varifocal if kind == "varifocal" else bce
     real, ignored = targets[targets[:, 1] != IGNORED], targets[targets[:, 1] == IGNORED]
@@ -44,13 +51,14 @@ def detection_loss(
     objectness = cost(candidates.objectness, quality) * (~masked | (quality > 0))
 
     classes = candidates.classes[item, row]
-    positives = max(len(row), len(quality))  # a batch of empty sky must not divide by nothing
-    return {
-        "box": complete_box_iou_loss(found, truth, reduction="sum") / positives,
-        "objectness": objectness.sum() / positives,
-        "class": cost(classes, torch.eye(classes.shape[1], device=row.device)[label]).sum()
-        / positives,
+    wanted = torch.eye(classes.shape[1], device=row.device)[label]
+    sums = {
+        "box": complete_box_iou_loss(found, truth, reduction="sum"),
+        "objectness": objectness.sum(),
+        "class": cost(classes, wanted).sum(),
     }
+    # A picture of empty sky counts as one positive, so that nothing is divided by zero.
+    return Losses(sums, torch.bincount(item, minlength=len(quality)).clamp(min=1).sum())
 
 
 def _assign(boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:

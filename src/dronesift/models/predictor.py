@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dronesift.common.settings import FlowSettings, PredictorSettings
+from dronesift.models.torch_flow import lucas_kanade
 
 LEVELS = 4
 LOSS_WEIGHTS = {"intensity": 1.0, "gradient": 1.0, "flow": 2.0}  # Liu et al., CVPR 2018
@@ -60,7 +61,7 @@ def prediction_errors(predictor: Predictor, frames: Tensor) -> dict[str, Tensor]
     pictures = frames.float() / 127.5 - 1
     previous, actual = pictures[:, -2], pictures[:, -1]
     predicted = predictor(pictures[:, :-1])
-    with torch.autocast(frames.device.type, enabled=False):
+    with torch.autocast("cuda" if frames.is_cuda else "cpu", enabled=False):
         if predictor.settings.gradient == "spatial":
             gradient = sum(
                 _mean((predicted.diff(dim=axis).abs() - actual.diff(dim=axis).abs()).abs())
@@ -69,9 +70,9 @@ def prediction_errors(predictor: Predictor, frames: Tensor) -> dict[str, Tensor]
         else:  # as the paper prints it, with the real previous frame on both sides
             gradient = _mean(((predicted - previous).abs() - (actual - previous).abs()).abs())
         grey = [picture.mean(1) * 127.5 for picture in (previous, predicted, actual)]
-        speeds = [
-            (lucas_kanade(grey[0], after).square().sum(1) + 1e-6).sqrt() for after in grey[1:]
-        ]
+        # The paper has FlowNet here, which would need somebody else's weights.
+        flows = (lucas_kanade(grey[0], after, FlowSettings()) for after in grey[1:])
+        speeds = [(flow.square().sum(1) + 1e-6).sqrt() for flow in flows]
     return {
         "intensity": _mean((predicted - actual).square()),
         "gradient": torch.as_tensor(gradient),
@@ -82,24 +83,6 @@ def prediction_errors(predictor: Predictor, frames: Tensor) -> dict[str, Tensor]
 def psnr(intensity: Tensor) -> Tensor:
     """From the intensity loss, which is the mean squared error of pictures with a range of 2."""
     return 10 * torch.log10(4 / intensity.clamp(min=1e-10))
-
-
-def lucas_kanade(before: Tensor, after: Tensor) -> Tensor:
-    """`motion.flow.lucas_kanade` with its default settings, differentiable, in place of FlowNet.
-
-    Grey levels (batch, h, w) give (batch, 2, h - 4, w - 4): the pixels that need no padding.
-    """
-    mean = (before + after) / 2
-    rows, columns = mean[:, :-2] + 2 * mean[:, 1:-1] + mean[:, 2:], mean[:, 2:] - mean[:, :-2]
-    gx = (rows[..., 2:] - rows[..., :-2]) / 8
-    gy = (columns[..., :-2] + 2 * columns[..., 1:-1] + columns[..., 2:]) / 8
-    gt = (after - before)[:, 1:-1, 1:-1]
-    sums = torch.stack([gx * gx, gx * gy, gy * gy, gx * gt, gy * gt])
-    sums = sums[..., :-2, :] + sums[..., 1:-1, :] + sums[..., 2:, :]
-    xx, xy, yy, xt, yt = sums[..., :-2] + sums[..., 1:-1] + sums[..., 2:]
-    damping = FlowSettings().damping
-    xx, yy = xx + damping, yy + damping
-    return torch.stack([xy * yt - yy * xt, xy * xt - xx * yt], 1) / (xx * yy - xy * xy)[:, None]
 
 
 def _mean(values: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dronesift.models.blocks import Activation, ConvBlock, repeats, scaled
+from dronesift.models.stems import padded
 
 relu: Activation = partial(nn.ReLU, inplace=True)
 
@@ -27,17 +28,14 @@ class MotionStem(nn.Module):
 
     def forward(self, window: Tensor) -> Tensor:
         """`window` is (batch, frames, 3, h, w) uint8."""
-        middle = window.shape[1] // 2
-        red, green, blue = window.unbind(2)
-        grey = red.float().add_(green).add_(blue).div_(3 * KNEE)  # in place: these are large
-        now = grey[:, middle : middle + 1].clone()
+        window, middle = padded(window).float(), window.shape[1] // 2
+        grey = window.sum(2) / (3 * KNEE)
+        before, now, after = grey.split([middle, 1, middle], 1)
         coarse = functional.avg_pool2d(now, SURROUND_PX)
-        grey[:, middle : middle + 1] = functional.interpolate(
-            coarse, now.shape[2:], mode="bilinear"
-        )
-        changes = grey.sub_(now)
-        colour = window[:, middle].float().sub_(128).div_(128)
-        features = torch.cat([colour, changes.div_(changes.abs().add_(1).sqrt_())], 1)
+        surround = functional.interpolate(coarse, scale_factor=SURROUND_PX, mode="bilinear")
+        changes = torch.cat([before, surround, after], 1) - now
+        colour = window[:, middle] / 128 - 1
+        features = torch.cat([colour, changes / (changes.abs() + 1).sqrt()], 1)
         return self.conv(features.contiguous(memory_format=torch.channels_last))
 
 

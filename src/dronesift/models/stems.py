@@ -2,8 +2,18 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from dronesift.common.settings import STRIDE
 from dronesift.models.blocks import ConvBlock
+
+
+def padded(pictures: Tensor) -> Tensor:
+    """To whole cells of the coarsest features. An exported network leaves this to its caller."""
+    right, bottom = -pictures.shape[-1] % STRIDE, -pictures.shape[-2] % STRIDE
+    if torch.compiler.is_exporting() or not (right or bottom):
+        return pictures
+    return functional.pad(pictures, (0, right, 0, bottom))
 
 
 def normalise(pictures: Tensor) -> Tensor:
@@ -12,7 +22,7 @@ def normalise(pictures: Tensor) -> Tensor:
     mixed = device != "meta" and torch.is_autocast_enabled(device)
     dtype = torch.get_autocast_dtype(device) if mixed else torch.float32
     # Whole numbers up to 256 over a power of two are exact even in bfloat16.
-    return pictures.to(dtype, memory_format=torch.channels_last).sub_(128).div_(64)
+    return padded(pictures).to(dtype, memory_format=torch.channels_last).sub_(128).div_(64)
 
 
 class FrameStem(nn.Module):
@@ -63,4 +73,4 @@ class WindowStem(nn.Module):
 def _each(layer: nn.Module, pictures: Tensor) -> tuple[Tensor, ...]:
     """Apply a layer to (batch, n, 3, h, w) in one call, so that BatchNorm sees all n alike."""
     features: Tensor = layer(normalise(pictures.transpose(0, 1).flatten(0, 1)))
-    return features.chunk(pictures.shape[1])
+    return features.unflatten(0, (pictures.shape[1], -1)).unbind()

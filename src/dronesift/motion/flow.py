@@ -1,16 +1,19 @@
 """Dense Lucas-Kanade optical flow, and the two forms that it is stored and fed in."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 
-import numba
 import numpy as np
 
 from dronesift.boxes import Array
+from dronesift.common.kernels import kernel
 from dronesift.common.settings import FlowSettings
 
 STEPS_PER_PIXEL = 8  # stored flow is int8, so it reaches 16 px a frame: more than one level can see
 # V is scaled by a constant. Scaling by each frame's maximum would turn noise into full motion.
 FULL_SCALE_PX = 4
+LUMA_WEIGHTS = 77, 150, 29  # BT.601, in 256ths
 
 
 def grey(rgb: Array) -> Array:
@@ -18,7 +21,7 @@ def grey(rgb: Array) -> Array:
     return _luma(np.ascontiguousarray(rgb))
 
 
-def lucas_kanade(before: Array, after: Array, settings: FlowSettings) -> Array:
+def lucas_kanade(before: Array, after: Array, settings: FlowSettings, threads: int = 1) -> Array:
     """The motion (u, v) of each pixel between two uint8 grey pictures, as float32 (2, h, w).
 
     Gradients come from the mean of the two pictures, so swapping them negates the flow exactly.
@@ -27,13 +30,20 @@ def lucas_kanade(before: Array, after: Array, settings: FlowSettings) -> Array:
     margin = settings.window // 2 + 1
     flow = np.empty((2, *before.shape), np.float32)
     padded = [np.pad(picture, margin, mode="edge") for picture in (before, after)]
-    _solve(*padded, settings.window, settings.damping, flow)
+
+    def solve_band(rows: tuple[int, int]) -> None:
+        top, bottom = rows
+        bands = (picture[top : bottom + 2 * margin] for picture in padded)
+        _solve(*bands, settings.window, settings.damping, *flow[:, top:bottom])
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(solve_band, pairwise(np.linspace(0, len(before), threads + 1, dtype=int))))
     return flow
 
 
-def quantised_flow(before: Array, after: Array, settings: FlowSettings) -> Array:
+def quantised_flow(before: Array, after: Array, settings: FlowSettings, threads: int = 1) -> Array:
     """The flow as shards hold it and as models see it, in training and streaming alike."""
-    return _quantise(lucas_kanade(before, after, settings))
+    return _quantise(lucas_kanade(before, after, settings, threads))
 
 
 def flow_to_hsv(flow: Array) -> Array:
@@ -41,12 +51,13 @@ def flow_to_hsv(flow: Array) -> Array:
     planes = (
         np.ascontiguousarray(flow).view(np.uint8).reshape(-1, 2, flow.shape[-2] * flow.shape[-1])
     )
-    hsv: Array = _look_up(planes, _hue_and_value())
+    hsv: Array = _look_up(planes, hue_and_value())
     return hsv.reshape(*flow.shape[:-3], 3, *flow.shape[-2:])
 
 
 @cache
-def _hue_and_value() -> Array:
+def hue_and_value() -> Array:
+    """Of every quantised flow, by the bytes of u and v: (256, 256, 2)."""
     steps = np.arange(256, dtype=np.uint8).view(np.int8) / STEPS_PER_PIXEL
     u, v = steps[:, None], steps[None, :]
     hue = np.round(np.arctan2(v, u) / (2 * np.pi) * 256) % 256
@@ -54,10 +65,7 @@ def _hue_and_value() -> Array:
     return np.stack([hue, value], axis=-1).astype(np.uint8)
 
 
-_kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
-
-
-@_kernel
+@kernel
 def _look_up(flow: Array, table: Array) -> Array:
     hsv = np.full((len(flow), 3, flow.shape[2]), 255, np.uint8)
     for n in range(len(flow)):
@@ -67,17 +75,17 @@ def _look_up(flow: Array, table: Array) -> Array:
     return hsv
 
 
-@_kernel
+@kernel
 def _luma(rgb: Array) -> Array:
-    luma = np.empty(rgb.shape[1:], np.uint8)
+    luma, (r, g, b) = np.empty(rgb.shape[1:], np.uint8), LUMA_WEIGHTS
     for y in range(len(luma)):
         red, green, blue, out = rgb[0, y], rgb[1, y], rgb[2, y], luma[y]
         for x in range(len(out)):
-            out[x] = (77 * red[x] + 150 * green[x] + 29 * blue[x] + 128) >> 8
+            out[x] = (r * red[x] + g * green[x] + b * blue[x] + 128) >> 8
     return luma
 
 
-@_kernel
+@kernel
 def _quantise(flow: Array) -> Array:
     steps = np.empty(flow.shape, np.int8)
     source, target = flow.ravel(), steps.ravel()
@@ -87,13 +95,13 @@ def _quantise(flow: Array) -> Array:
     return steps
 
 
-@_kernel
-def _solve(before: Array, after: Array, window: int, damping: float, flow: Array) -> None:
+@kernel
+def _solve(before: Array, after: Array, window: int, damping: float, u: Array, v: Array) -> None:
     """One pass down the padded pictures, so that the working rows never leave the cache.
 
     The window sums are exact integers. Derivatives are kept 16 times too large to stay whole.
     """
-    width = flow.shape[2]
+    width = u.shape[1]
     span = width + window - 1
     smooth, slope = np.empty((2, span + 2), np.int32)
     gx, gy, gt = np.empty((3, span), np.int32)
@@ -101,14 +109,8 @@ def _solve(before: Array, after: Array, window: int, damping: float, flow: Array
     columns = np.zeros((5, span), np.int32)  # their sums
     sums = np.empty((5, width), np.int32)
     for y in range(before.shape[0] - 2):
-        b0, b1, b2, a0, a1, a2 = (
-            before[y],
-            before[y + 1],
-            before[y + 2],
-            after[y],
-            after[y + 1],
-            after[y + 2],
-        )
+        b0, b1, b2 = before[y], before[y + 1], before[y + 2]
+        a0, a1, a2 = after[y], after[y + 1], after[y + 2]
         for x in range(span + 2):  # Sobel, split into its vertical and horizontal halves
             above, below = np.int32(b0[x]) + np.int32(a0[x]), np.int32(b2[x]) + np.int32(a2[x])
             smooth[x] = above + 2 * (np.int32(b1[x]) + np.int32(a1[x])) + below
@@ -124,12 +126,10 @@ def _solve(before: Array, after: Array, window: int, damping: float, flow: Array
         if y >= window - 1:
             for k in range(5):
                 _sum_along(columns[k], sums[k])
-            _invert(
-                sums, np.float32(256 * damping), flow[0, y - window + 1], flow[1, y - window + 1]
-            )
+            _invert(sums, np.float32(256 * damping), u[y - window + 1], v[y - window + 1])
 
 
-@_kernel
+@kernel
 def _slide(total: Array, oldest: Array, first: Array, second: Array) -> None:
     for x in range(len(total)):
         product = np.int32(first[x] * second[x])
@@ -137,16 +137,17 @@ def _slide(total: Array, oldest: Array, first: Array, second: Array) -> None:
         oldest[x] = product
 
 
-@_kernel
+@kernel
 def _sum_along(row: Array, out: Array) -> None:
-    out[:] = 0
-    for shift in range(len(row) - len(out) + 1):
+    for x in range(len(out)):
+        out[x] = row[x] + row[x + 1] + row[x + 2]
+    for shift in range(3, len(row) - len(out) + 1):
         shifted = row[shift:]
         for x in range(len(out)):
             out[x] += shifted[x]
 
 
-@_kernel
+@kernel
 def _invert(sums: Array, damping: float, u: Array, v: Array) -> None:
     sxx, sxy, syy, sxt, syt = sums[0], sums[1], sums[2], sums[3], sums[4]
     for x in range(len(u)):

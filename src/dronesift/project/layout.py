@@ -12,8 +12,9 @@ from ruamel.yaml import YAML
 
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import PACKAGE, write_text
+from dronesift.common.settings import DetectorSettings
 from dronesift.dataset.discovery import find_clips
-from dronesift.project.params import OUTPUTS, SAMPLE, overlaps_outputs
+from dronesift.project.params import OUTPUTS, SAMPLE, Params, overlaps_outputs
 from dronesift.project.stage import PIN, installed_pin
 
 PRESETS = Path(__file__).parent / "presets"
@@ -103,6 +104,10 @@ def _data_path(folder: Path, data: Path) -> str:
             f"{data}: the pipeline would write there. Keep the footage elsewhere, such as data/raw."
         )
     return (data.relative_to(folder) if data.is_relative_to(folder) else data).as_posix()
+
+
+def preset_detectors(preset: str) -> dict[str, DetectorSettings]:
+    return Params.model_validate(YAML(typ="safe").load(preset_params(preset, None))).detectors
 
 
 def preset_params(preset: str, data: str | None) -> str:

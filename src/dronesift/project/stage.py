@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from dronesift.common.errors import DronesiftError, exit_on_error
-from dronesift.common.files import code_digest
+from dronesift.common.files import package_digest
 from dronesift.project.params import Params, read_params
 
 # DVC cannot depend on an installed package, so a project's stages depend on this file instead.
@@ -14,9 +14,7 @@ PIN = Path("dronesift.lock")
 
 
 def installed_pin() -> str:
-    # Not project/template, which only a wheel has: a checkout of the same code gets the same pin.
-    code = code_digest("*.py", "*/*.py", "labels/*/*.py", "models/*.safetensors")
-    return f"dronesift {version('dronesift')} code {code}\n"
+    return f"dronesift {version('dronesift')} code {package_digest()}\n"
 
 
 def run_stage(main: Callable[..., None]) -> None:

@@ -153,10 +153,10 @@ def _look_at_boxes(
 ) -> tuple[str | None, Array | None]:
     peaks, shown, picture = MotionPeaks(box_px), boxes["frame"].iloc[len(boxes) // 2], None
     for frame in islice(ClipReader(clip.path), facts.usable_frames):
-        peaks.push(frame.luma)
+        peaks.push(frame.pixels.luma)
         if frame.index == shown:
             picture = panel(
-                frame.rgb, boxes[boxes["frame"] == shown], f"{clip.name}, frame {shown}"
+                frame.rgb(), boxes[boxes["frame"] == shown], f"{clip.name}, frame {shown}"
             )
     real = boxes[~boxes["ignore"]]
     found = find_misalignment(
@@ -167,7 +167,9 @@ def _look_at_boxes(
 
 def _shard_bytes(clip: Clip, facts: ClipFacts) -> int:
     """From the first chunk, packed as the pipeline would pack it."""
-    frames = [frame.rgb for frame in islice(ClipReader(clip.path), min(CHUNK, facts.usable_frames))]
+    frames = [
+        frame.rgb() for frame in islice(ClipReader(clip.path), min(CHUNK, facts.usable_frames))
+    ]
     flows = [quantised_flow(grey(a), grey(b), FlowSettings()) for a, b in pairwise(frames)]
     return sum(
         len(encode_chunk(chunk)) * facts.usable_frames // len(chunk)

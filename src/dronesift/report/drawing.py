@@ -22,9 +22,13 @@ MIN_ZOOM_PX = 64
 
 
 def panel(
-    rgb: Array, labels: pd.DataFrame, caption: str, found: pd.DataFrame | None = None
+    rgb: Array,
+    labels: pd.DataFrame,
+    caption: str,
+    found: pd.DataFrame | None = None,
+    focus: Sequence[float] | None = None,
 ) -> Array:
-    """A frame (3, h, w) with its label rows, and a zoom on the first: targets are a few pixels."""
+    """A frame (3, h, w) with its label rows, and a zoom on the first or on the box `focus`."""
     picture = np.ascontiguousarray(rgb.transpose(1, 2, 0))
     height, width = picture.shape[:2]
     marks = [
@@ -40,10 +44,10 @@ def panel(
             (np.array([row[name] for name in XYWH]), FOUND, f"{row['label']} {row['score']:.2f}")
         )
 
-    focus = marks[0][0] if marks else np.array([width / 2, height / 2, 0, 0])
-    side = int(min(max(2.5 * focus[2:].max(), MIN_ZOOM_PX), width, height))
+    zoomed = np.array(focus or (marks[0][0] if marks else [width / 2, height / 2, 0, 0]))
+    side = int(min(max(2.5 * zoomed[2:].max(), MIN_ZOOM_PX), width, height))
     left, top = np.clip(
-        focus[:2] + (focus[2:] - side) / 2, 0, (width - side, height - side)
+        zoomed[:2] + (zoomed[2:] - side) / 2, 0, (width - side, height - side)
     ).astype(int)
     zoom = cv2.resize(
         picture[top : top + side, left : left + side], (SIDE, SIDE), interpolation=cv2.INTER_NEAREST
@@ -56,17 +60,17 @@ def panel(
     )
     lines = 0
     for box, colour, text in marks:
-        _outline(whole, box * scale, colour)
+        outline(whole, box * scale, colour)
         near = (box - (left, top, 0, 0)) * SIDE / side
-        _outline(zoom, near, colour)
+        outline(zoom, near, colour)
         if (near[:2] < SIDE).all() and (near[:2] + near[2:] > 0).all():
             lines += 1  # a list in the corner, since boxes lie on top of each other
-            _write(zoom, text, 3, 14 * lines, colour)
+            write_on(zoom, text, 3, 14 * lines, colour)
 
     canvas = np.zeros((CAPTION + SIDE, int(2.6 * SIDE) + 6, 3), np.uint8)
     canvas[CAPTION : CAPTION + whole.shape[0], : whole.shape[1]] = whole
     canvas[CAPTION:, whole.shape[1] + 2 : whole.shape[1] + 2 + SIDE] = zoom
-    _write(canvas, caption, 2, CAPTION - 5, WHITE)
+    write_on(canvas, caption, 2, CAPTION - 5, WHITE)
     return canvas
 
 
@@ -82,12 +86,12 @@ def write_picture(path: Path, rgb: Array) -> None:
     write_bytes(path, cv2.imencode(path.suffix, rgb[..., ::-1])[1].tobytes())
 
 
-def _outline(picture: Array, box: Array, colour: Colour) -> None:
+def outline(picture: Array, box: Array, colour: Colour) -> None:
     x, y, w, h = box.tolist()
     cv2.rectangle(picture, (round(x) - 1, round(y) - 1), (round(x + w), round(y + h)), colour)
 
 
-def _write(picture: Array, text: str, x: int, y: int, colour: Colour) -> None:
+def write_on(picture: Array, text: str, x: int, y: int, colour: Colour) -> None:
     font = cv2.FONT_HERSHEY_SIMPLEX, 0.42
     (width, height), _ = cv2.getTextSize(text, *font, 1)
     cv2.rectangle(picture, (x - 2, y - height), (x + width + 2, y + 3), (0, 0, 0), cv2.FILLED)

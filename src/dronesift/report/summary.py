@@ -1,8 +1,8 @@
 """The models' figures, side by side."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -17,37 +17,67 @@ GATE = {
     "workload_reduction": "Workload reduction", "empty_frames_skipped": "Empty frames skipped",
     "drone_frames_kept": "Drone frames kept", "net_compute_saved": "Net compute saved",
 }  # fmt: skip
+PREDICTOR = {"psnr_empty": "PSNR of empty frames", "psnr_drone": "PSNR of drone frames"}
+ALARMS = {
+    "flights": "Flights", "flights_detected": "Detected", "first_alarm_s": "First alarm (s)",
+    "hours": "Hours", "false_alarms": "False alarms", "false_alarms_per_hour": "An hour",
+    "false_alarms_per_hour_upper": "At most (95%)",
+}  # fmt: skip
 MAX_TIMELINE_POINTS = 2000
 
 
+class Table(NamedTuple):
+    title: str
+    headings: list[str]
+    rows: dict[str, list[str]]  # by model
+
+    def markdown(self) -> str:
+        top = [self.title, *map(_plain, self.headings)]
+        lines = [top, ["---"] * len(top), *([f"`{key}`", *row] for key, row in self.rows.items())]
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def sections(details: Mapping[str, Any]) -> dict[str, list[Table]]:
+    """From each model's `Evaluation.details`."""
+    made = {}
+    for name, title in SETS.items():
+        figures = {key: of_model[name] for key, of_model in details.items()}
+        first = next(iter(figures.values()))
+        tables = [
+            _figures("Detection", DETECTION, figures),
+            _figures("Alarms", ALARMS, figures),
+            _figures("Gate", GATE, figures),
+            _figures("Predictor", PREDICTOR, figures),
+            _aps("AP by class (boxes)", {key: f["by_class"] for key, f in figures.items()}),
+            _aps("Drone AP by size (boxes)", {key: f["by_size"] for key, f in figures.items()}),
+        ]
+        counted = f"{title} ({first['clips']} clips, {first['frames']} frames)"
+        made[counted] = [table for table in tables if table.rows]
+    return made
+
+
+def _figures(title: str, columns: dict[str, str], figures: Mapping[str, Any]) -> Table:
+    rows = {
+        key: [cell(f[metric], f["intervals"].get(metric)) for metric in columns]
+        for key, f in figures.items()
+        if columns.keys() <= f.keys()
+    }
+    return Table(title, list(columns.values()), rows)
+
+
+def _aps(title: str, by_kind: Mapping[str, Any]) -> Table:
+    boxes = {kind: f["boxes"] for kind, f in next(iter(by_kind.values())).items() if f["boxes"]}
+    rows = {key: [cell(f[kind]["ap"]) for kind in boxes] for key, f in by_kind.items()}
+    return Table(title, [f"{kind} ({count})" for kind, count in boxes.items()], rows)
+
+
 def summary_page(details: Mapping[str, Any]) -> str:
-    """Markdown, from each model's `Evaluation.details`."""
     page = [
         "# Results",
         "Brackets are 95% intervals from resampling clips. Thresholds are from validation.",
     ]
-    for name, title in SETS.items():
-        figures = {key: of_model[name] for key, of_model in details.items()}
-        first = next(iter(figures.values()))
-        page.append(f"## {title} ({first['clips']} clips, {first['frames']} frames)")
-        rows = {
-            key: [_cell(f[m], f["intervals"].get(m)) for m in DETECTION]
-            for key, f in figures.items()
-        }
-        page.append(_table(DETECTION.values(), rows))
-        for part, what in (("by_class", "AP by class"), ("by_size", "Drone AP by size")):
-            kinds = [kind for kind, counts in first[part].items() if counts["boxes"]]
-            rows = {
-                key: [_cell(f[part][kind]["ap"]) for kind in kinds] for key, f in figures.items()
-            }
-            headings = (f"{_plain(kind)} ({first[part][kind]['boxes']})" for kind in kinds)
-            page += [f"{what} (boxes):", _table(headings, rows)]
-        if rows := {
-            key: [_cell(f[m]) for m in GATE]
-            for key, f in figures.items()
-            if GATE.keys() <= f.keys()
-        }:
-            page.append(_table(GATE.values(), rows))
+    for title, tables in sections(details).items():
+        page += [f"## {title}", *(table.markdown() for table in tables)]
     return "\n\n".join(page) + "\n"
 
 
@@ -69,18 +99,13 @@ def psnr_timeline(timelines: list[pd.DataFrame], labels: pd.DataFrame) -> pd.Dat
     return frames[["time_s", "psnr"]].round(3).assign(series=series)
 
 
-def _cell(value: float | None, interval: list[float] | None = None) -> str:
+def cell(value: float | None, interval: list[float] | None = None) -> str:
     if value is None:
         return "n/a"
-    return f"{value:.3f}" + (f" [{interval[0]:.2f}, {interval[1]:.2f}]" if interval else "")
+    text = f"{value:.0f}" if isinstance(value, int) or value >= 100 else f"{value:.3f}"
+    return text + (f" [{interval[0]:.2f}, {interval[1]:.2f}]" if interval else "")
 
 
 def _plain(text: str) -> str:
     """A class name stays text, whatever markup is in it."""
-    return re.sub(r"[^\w -]", lambda found: f"&#{ord(found[0])};", text)
-
-
-def _table(headings: Iterable[str], rows: Mapping[str, list[str]]) -> str:
-    top = ["Model", *headings]
-    lines = [top, ["---"] * len(top), *([f"`{key}`", *cells] for key, cells in rows.items())]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return re.sub(r"[^\w ()%-]", lambda found: f"&#{ord(found[0])};", text)

@@ -1,18 +1,20 @@
 """Changes that keep a window true: the same one for every frame, with flow and boxes to match."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
+from torch import Tensor
 
 from dronesift.boxes import Array
 from dronesift.common.settings import TrainSettings
+from dronesift.models.device import upload
 
 
-@dataclass(frozen=True)
-class Window:
-    frames: Array  # (n, 3, h, w) uint8
-    flows: Array | None  # (n - 1, 2, h, w) int8
+class Window(NamedTuple):
+    frames: Tensor  # (n, 3, h, w) uint8, on any device
+    flows: Tensor | None  # (n - 1, 2, h, w) int8
     boxes: Array  # (k, 4), in the middle frame
     classes: Array  # (k,)
 
@@ -22,31 +24,24 @@ def mirror(window: Window) -> Window:
     boxes[:, 0] = window.frames.shape[-1] - boxes[:, 0] - boxes[:, 2]
     flows = window.flows
     if flows is not None:
-        flows = _flip(flows)
+        flows = flows.flip(-1)
         flows[:, 0] *= -1
-    return Window(_flip(window.frames), flows, boxes, window.classes)
-
-
-def _flip(pictures: Array) -> Array:
-    rows = np.ascontiguousarray(pictures).reshape(-1, pictures.shape[-1])
-    return cv2.flip(rows, 1).reshape(pictures.shape)
+    return Window(window.frames.flip(-1), flows, boxes, window.classes)
 
 
 def reverse_time(window: Window) -> Window:
-    flows = None if window.flows is None else -window.flows[::-1]
-    return replace(window, frames=window.frames[::-1], flows=flows)
+    flows = None if window.flows is None else -window.flows.flip(0)
+    return window._replace(frames=window.frames.flip(0), flows=flows)
 
 
 def recolour(window: Window, strength: float, rng: np.random.Generator) -> Window:
     """Another light and white balance, so that the sky's colour cannot stand for a class."""
     gains = np.exp(strength * (rng.uniform(-1, 1) + rng.uniform(-0.5, 0.5, 3)))
     shifts = 128 * strength * (rng.uniform(-1, 1) + rng.uniform(-0.5, 0.5, 3))
-    tables = np.clip((np.arange(256) - 128) * gains[:, None] + 128.5 + shifts[:, None], 0, 255)
-    frames = np.array(window.frames, order="C")
-    for channel, table in enumerate(tables.astype(np.uint8)):
-        for frame in frames:
-            cv2.LUT(frame[channel], table, dst=frame[channel])
-    return replace(window, frames=frames)
+    line = np.array([gains, shifts + 128.5 - 128 * gains], np.float32)[..., None, None]
+    slope, offset = upload(torch.from_numpy(line), window.frames.device)
+    frames = window.frames.float().mul_(slope).add_(offset).clamp_(0, 255)
+    return window._replace(frames=frames.byte())
 
 
 def scaled_boxes(window: Window, size: tuple[int, int]) -> Array:
@@ -54,13 +49,11 @@ def scaled_boxes(window: Window, size: tuple[int, int]) -> Array:
 
 
 def rescale(window: Window, size: tuple[int, int]) -> Window:
-    """For windows without flow, which would not be the flow of the resampled frames."""
+    """For crops without flow, which would not be the flow of the resampled frames."""
     if size == window.frames.shape[:1:-1]:
         return window
-    planes = window.frames.reshape(-1, *window.frames.shape[2:])
-    frames = np.stack([cv2.resize(plane, size) for plane in planes]).reshape(
-        -1, 3, size[1], size[0]
-    )
+    planes = np.stack([cv2.resize(plane, size) for plane in window.frames.flatten(0, 1).numpy()])
+    frames = torch.from_numpy(planes).unflatten(0, (-1, 3))
     return Window(frames, None, scaled_boxes(window, size), window.classes)
 
 
@@ -69,16 +62,17 @@ def paste(window: Window, scene: Window) -> Window:
 
     Labels are loose boxes, not outlines, so all that differs from the mean colour is pasted.
     """
-    detail = window.frames - window.frames.mean(axis=(0, 2, 3), keepdims=True).astype(np.int16)
-    frames = np.clip(scene.frames + detail, 0, 255).astype(np.uint8)
+    detail = window.frames.float()
+    detail -= detail.mean((0, 2, 3), keepdim=True).floor()
+    frames = detail.add_(scene.frames).clamp_(0, 255).byte()
     boxes = np.vstack([window.boxes, scene.boxes])
     return Window(frames, None, boxes, np.append(window.classes, scene.classes))
 
 
 def hold_still(window: Window) -> Window:
     """As in a perfect hover, so that a model cannot lean on motion alone."""
-    frames = window.frames[[len(window.frames) // 2] * len(window.frames)]
-    return replace(window, frames=frames, flows=None if window.flows is None else 0 * window.flows)
+    frames = window.frames[len(window.frames) // 2].expand_as(window.frames)
+    return window._replace(frames=frames, flows=None if window.flows is None else 0 * window.flows)
 
 
 def augment(window: Window, train: TrainSettings, rng: np.random.Generator) -> Window:

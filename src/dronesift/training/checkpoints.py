@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from dronesift.common.files import code_digest, digest, replacing
+from dronesift.training import team
 
 TRAINING_CODE = (
     "boxes.py",
@@ -30,6 +31,9 @@ def checkpoints(home: Path, *depends_on: object) -> Iterator[Path]:
     Keep `home` out of the stage's outputs, which DVC deletes before a run. Success empties it.
     """
     folder = home / digest(*depends_on, code_digest(*TRAINING_CODE))
+    if not team.leads():
+        yield folder
+        return
     for other in home.glob("*"):
         if other != folder:
             shutil.rmtree(other)

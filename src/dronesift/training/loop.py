@@ -2,78 +2,101 @@
 
 import math
 import sys
+import time
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 
 import torch
-from torch import Tensor, nn
-from torch.utils.data import DataLoader
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.parallel import worker_count
 from dronesift.common.progress import progress
 from dronesift.common.settings import Schedule
-from dronesift.models.device import training_precision
+from dronesift.models.device import out_of_memory_means, training_precision
+from dronesift.models.losses import Losses
+from dronesift.training import team
 from dronesift.training.checkpoints import Checkpoint
+from dronesift.training.feed import feed
 from dronesift.training.sampling import Batch, Batches
 
-Losses = Callable[[Batch], dict[str, Tensor]]
-
 MAX_GRADIENT_NORM = 10.0
-MAX_LOADERS = 12
 
 
-def fit(
-    network: nn.Module, losses: Losses, batches: Batches, checkpoint: Checkpoint, name: str
-) -> list[float]:
-    """Minimise the sum of `losses`, and return its value at every step."""
-    schedule, steps = batches.schedule, len(batches)
-    device = next(network.parameters()).device
-    optimiser = _optimiser(network, schedule)
-    history: list[float] = []
+@dataclass
+class History:
+    """By step. Times are of this run alone, and go into no output."""
+
+    losses: list[float] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    waiting_s: list[float] = field(default_factory=list)  # for data
+
+
+class Objective(nn.Module):
+    """A network with its losses: DistributedDataParallel must see the whole forward pass."""
+
+    def __init__(self, network: nn.Module, losses: Callable[[Batch], Losses]) -> None:
+        super().__init__()
+        self.network, self.losses = network, losses
+
+    def forward(self, batch: Batch) -> Losses:
+        with training_precision(batch.pictures.device):
+            return self.losses(batch)
+
+
+def fit(objective: Objective, batches: Batches, checkpoint: Checkpoint, name: str) -> History:
+    """Minimise the sum of the losses. `name` is where params.yaml has the schedule."""
+    network, schedule, steps = objective.network.train(), batches.schedule, len(batches)
+    optimiser, history = _optimiser(network, schedule), History()
     if state := checkpoint.load():
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
-        history = state["history"].tolist()
-        print(f"{name}: resuming at step {len(history)} of {steps}", file=sys.stderr)
+        history.losses = state["history"].tolist()
+        if team.leads():
+            print(f"{name}: resuming at step {len(history.losses)} of {steps}", file=sys.stderr)
 
-    loaders = _share_cores(device)
-    remaining = range(len(history), steps)
-    loader = DataLoader(
-        batches,
-        batch_size=None,
-        sampler=remaining,
-        num_workers=loaders,
-        pin_memory=device.type == "cuda",
-    )
-    network.train()
-    for batch in progress(loader, name, len(remaining)):
-        for group in optimiser.param_groups:
-            group["lr"] = learning_rate(schedule, len(history), steps)
-        with training_precision(device):
-            parts = losses(Batch(*(tensor.to(device, non_blocking=True) for tensor in batch)))
-        loss = torch.stack(list(parts.values())).sum()
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
-        optimiser.step()
-        history.append(loss.item())
-        if not math.isfinite(history[-1]):
-            raise DronesiftError(
-                f"{name}: diverged at step {len(history)}. Lower its learning_rate."
-            )
-        if checkpoint.due() or len(history) == steps:
-            states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            checkpoint.save(states | {"history": torch.tensor(history)})
+    shared = DistributedDataParallel(objective) if team.size() > 1 else objective
+    remaining = range(len(history.losses), steps)
+    fed = feed(batches, remaining, team.pieces(schedule), next(network.parameters()).device)
+    with out_of_memory_means(f"In params.yaml, raise {name}.accumulate or lower {name}.batch."):
+        for step in progress(remaining, name, len(remaining)) if team.leads() else remaining:
+            started = time.perf_counter()
+            pieces = next(fed)
+            history.waiting_s.append(time.perf_counter() - started)
+            torch.default_generator.manual_seed(schedule.seed + step)  # baselines draw from it
+            loss = accumulate_gradients(shared, pieces)
+            if not math.isfinite(loss):
+                raise DronesiftError(f"Diverged at step {step + 1}. Lower {name}.learning_rate.")
+            for group in optimiser.param_groups:
+                group["lr"] = learning_rate(schedule, step, steps)
+            nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM, foreach=True)
+            optimiser.step()
+            history.losses.append(loss)
+            history.seconds.append(time.perf_counter() - started)
+            if team.leads() and (checkpoint.due() or step + 1 == steps):
+                states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+                checkpoint.save(states | {"history": torch.tensor(history.losses)})
     network.eval()
     return history
 
 
-def _share_cores(device: torch.device) -> int:
-    """How many processes load batches. The network's threads get the cores that are left."""
-    cores = worker_count()
-    loaders = min((cores + 2) // 4 if device.type == "cpu" else cores - 1, MAX_LOADERS)
-    torch.set_num_threads(cores - loaders)
-    return loaders
+def accumulate_gradients(objective: nn.Module, pieces: list[Batch]) -> float:
+    """Leave the gradients of the whole batch's loss, over all processes, and return that loss."""
+    objective.zero_grad()
+    totals = torch.zeros(2, device=pieces[0].pictures.device)  # the loss, and its divisor
+    for piece in pieces:
+        hold_back = isinstance(objective, DistributedDataParallel) and piece is not pieces[-1]
+        with objective.no_sync() if hold_back else nullcontext():  # type: ignore[operator]
+            sums, divisor = objective(piece)
+            loss = torch.stack(list(sums.values())).sum()
+            loss.backward()
+        totals[0] += loss.detach()
+        totals[1] += divisor
+    total, whole = team.summed(totals).tolist()
+    gradients = [p.grad for p in objective.parameters() if p.grad is not None]
+    torch._foreach_mul_(gradients, team.size() / whole)  # the processes' were averaged, not added
+    return total / whole
 
 
 def learning_rate(schedule: Schedule, step: int, steps: int) -> float:

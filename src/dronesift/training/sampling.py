@@ -1,24 +1,26 @@
 """Training batches. Each depends on the seed and step alone, so a resumed run repeats."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dronesift.boxes import Array, intersections
+from dronesift.boxes import Array, Region, intersections
 from dronesift.common.errors import DronesiftError
 from dronesift.common.settings import (
     TARGET,
+    FlowSettings,
     ModelSettings,
     PredictorSettings,
     Schedule,
     TrainSettings,
 )
-from dronesift.dataset.shards import Region, Shard
-from dronesift.models.inputs import detector_input, resized, window_indices
+from dronesift.dataset.shards import Shard
+from dronesift.models.device import upload
+from dronesift.models.inputs import detector_input, flows_between, resized
 from dronesift.models.losses import IGNORED
 from dronesift.training.augment import Window, augment, paste, rescale, scaled_boxes
 from dronesift.training.footage import Footage, Moment
@@ -32,7 +34,11 @@ class Batch(NamedTuple):
     targets: Tensor  # (boxes, 6): position in the batch, class number, x1, y1, x2, y2
 
 
-class Batches(torch.utils.data.Dataset[Batch], ABC):
+class Batches(ABC):
+    """A sample is read from the shards, and then finished: in a loader's process, or on a GPU."""
+
+    large = False  # whether finishing is too much work for a loader
+
     def __init__(self, footage: Footage, schedule: Schedule) -> None:
         self.footage, self.schedule = footage, schedule
 
@@ -40,44 +46,70 @@ class Batches(torch.utils.data.Dataset[Batch], ABC):
         schedule = self.schedule
         return schedule.steps or (schedule.epochs or 0) * -(-len(self.footage) // schedule.batch)
 
-    def __getitem__(self, step: int) -> Batch:
+    def batch(self, step: int, items: Sequence[int] | None = None) -> Batch:
+        """A step's whole batch, or some items of it."""
+        items = range(self.schedule.batch) if items is None else items
+        return self.finish(step, {item: self.with_flow(self.read(step, item)) for item in items})
+
+    def read(self, step: int, item: int) -> Window:
+        schedule = self.schedule
+        return self._draw(np.random.default_rng([schedule.seed, step // schedule.echo, item]))
+
+    def with_flow(self, window: Window) -> Window:
+        return window
+
+    def finish(self, step: int, windows: dict[int, Window]) -> Batch:
         pictures, targets = [], []
-        for item in range(self.schedule.batch):
-            picture, boxes = self.draw(np.random.default_rng([self.schedule.seed, step, item]))
-            pictures.append(picture)
-            targets.append(np.column_stack([np.full(len(boxes), item), boxes]))
-        return Batch(
-            torch.from_numpy(np.stack(pictures)), torch.from_numpy(np.vstack(targets)).float()
-        )
+        for position, (item, window) in enumerate(windows.items()):
+            rng = np.random.default_rng([self.schedule.seed, step, item, 1])
+            stack, _, boxes, classes = self._finish(window, rng)
+            pictures.append(stack)
+            low, size = boxes[:, :2], boxes[:, 2:]
+            targets.append(np.column_stack([np.full(len(low), position), classes, low, low + size]))
+        rows = torch.from_numpy(np.vstack(targets)).float()
+        return Batch(torch.stack(pictures), upload(rows, pictures[0].device))
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """One item's pictures, and its boxes as rows of class number, x1, y1, x2, y2."""
+    def _draw(self, rng: np.random.Generator) -> Window: ...
+
+    def _finish(self, window: Window, rng: np.random.Generator) -> Window:
+        """The window's `frames` become all that the network is fed."""
+        return window
 
 
 class DetectorBatches(Batches):
     """Native-resolution crops, most of them round an object; or whole frames, resized."""
 
-    def __init__(self, footage: Footage, model: ModelSettings, train: TrainSettings) -> None:
+    def __init__(
+        self, footage: Footage, model: ModelSettings, train: TrainSettings, flow: FlowSettings
+    ) -> None:
         super().__init__(footage, train)
-        self.model, self.train = model, train
+        self.model, self.train, self.flow = model, train, flow
+        self.large = not train.crop
 
-    def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
+    def with_flow(self, window: Window) -> Window:
+        """A whole frame's flow is quicker to compute than to read."""
+        if self.model.input != "flow" or window.flows is not None:
+            return window
+        return window._replace(flows=flows_between(window.frames, self.flow))
+
+    def _draw(self, rng: np.random.Generator) -> Window:
         train = self.train
         if not train.crop:
-            window = self.window(self.footage.any_moment(rng), None)
-        elif rng.random() < train.background_share:
-            window = self._background(train.crop, rng)
-        else:
-            window = self._object(train.crop, rng)
-            if train.paste_share and rng.random() < train.paste_share:
-                window = paste(window, self._background(train.crop, rng))
-        window = augment(window, train, rng)
-        if self.model.resize:
-            window = replace(window, boxes=scaled_boxes(window, self.model.resize))
-        low, size = window.boxes[:, :2], window.boxes[:, 2:]
-        pictures = detector_input(window.frames, window.flows, self.model.resize)
-        return pictures, np.column_stack([window.classes, low, low + size])
+            return self.window(self.footage.any_moment(rng), None)
+        if rng.random() < train.background_share:
+            return self._background(train.crop, rng)
+        window = self._object(train.crop, rng)
+        if train.paste_share and rng.random() < train.paste_share:
+            window = paste(window, self._background(train.crop, rng))
+        return window
+
+    def _finish(self, window: Window, rng: np.random.Generator) -> Window:
+        window, size = augment(window, self.train, rng), self.model.resize
+        boxes = scaled_boxes(window, size) if size else window.boxes
+        return Window(
+            detector_input(window.frames, window.flows, size), None, boxes, window.classes
+        )
 
     def _object(self, crop: int, rng: np.random.Generator) -> Window:
         moment, box = self.footage.any_object(rng, self.train.class_balance)
@@ -100,11 +132,12 @@ class DetectorBatches(Batches):
 
     def window(self, moment: Moment, region: Region | None) -> Window:
         shard = self.footage.frames[moment.clip]
-        indices = window_indices(moment.frame, self.model.offsets, shard.frames)
+        indices = np.array(self.model.window_indices(moment.frame, shard.frames))
         flows = None
-        if self.model.input == "flow":
-            flows = self.footage.flow[moment.clip].read(indices[1:], region)
-            flows[indices[1:] == indices[:-1]] = 0  # a repeated frame does not move
+        if region and self.model.input == "flow":
+            stored = self.footage.flow[moment.clip].read(indices[1:], region)
+            stored[indices[1:] == indices[:-1]] = 0  # a repeated frame does not move
+            flows = torch.from_numpy(stored)
         x, y, width, height = region or (0, 0, shard.width, shard.height)
         boxes = moment.boxes - (x, y, 0, 0)
         touching = intersections(boxes, np.array([[0, 0, width, height]]))[:, 0] > 0
@@ -112,7 +145,8 @@ class DetectorBatches(Batches):
         # An object cut by the crop's edge is neither a fair example nor background.
         whole = ((centres >= 0) & (centres < (width, height))).all(axis=1)
         classes = np.where(whole, moment.classes, IGNORED)
-        return Window(shard.read(indices, region), flows, boxes[touching], classes[touching])
+        frames = torch.from_numpy(shard.read(indices, region))
+        return Window(frames, flows, boxes[touching], classes[touching])
 
 
 class PredictorBatches(Batches):
@@ -122,7 +156,7 @@ class PredictorBatches(Batches):
         super().__init__(footage, schedule)
         self.model = model
 
-    def draw(self, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _draw(self, rng: np.random.Generator) -> Window:
         model, crop = self.model, self.schedule.crop
         size = (min(crop, model.size[0]), min(crop, model.size[1])) if crop else model.size
         for _ in range(MAX_DRAWS):
@@ -134,7 +168,8 @@ class PredictorBatches(Batches):
             region = _anywhere(shard, (width, height), rng)
             if moment.frame >= model.reach and self._drone_free(number, region):
                 indices = range(moment.frame - model.reach, moment.frame + 1, model.spacing)
-                return resized(shard.read(indices, region), size), np.zeros((0, 5))
+                frames = resized(torch.from_numpy(shard.read(indices, region)), size)
+                return Window(frames, None, np.zeros((0, 4)), np.zeros(0, int))
         raise DronesiftError(
             "The training split has almost no drone-free frames for the gate to learn from. Add "
             "some, or set train.predictor.crop in params.yaml to learn from drone-free regions."

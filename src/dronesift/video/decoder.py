@@ -1,21 +1,20 @@
 """Decode a video file to its real end, and say what was wrong with it on the way."""
 
 import heapq
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import av
 import av.logging
-import numpy as np
 
-from dronesift.boxes import Array
 from dronesift.common.errors import DronesiftError
 from dronesift.video.clock import Clock
 from dronesift.video.frame import Frame
+from dronesift.video.pixels import upright_pixels
 
 # Only formats that hold their own pictures: a playlist named .mp4 would open other files.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,ogg,dhav,h264,hevc,m4v,mjpeg"
@@ -23,19 +22,36 @@ RAW_STREAMS = {"h264", "hevc", "m4v", "mjpeg"}
 TS_PACKET_SIZES = (188, 192, 204)
 MAX_SIDE = 16384
 MAX_SIGNS = 20
+MAX_THREADS = 16
 REORDER_PACKETS = 16  # the most that a picture can be shown after its packet
 HARMLESS = re.compile(r"\bSEI\b|APP fields")  # cameras' private metadata, which holds no picture
 
 
-class Decoder:
-    """Iterate once for the frames. `damage` and `intact_frames` are final after that."""
+class UnreadableVideo(DronesiftError):
+    def __init__(self, path: Path, why: str) -> None:
+        super().__init__(path, why)
+        self.path, self.why = path, why
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __str__(self) -> str:
+        return f"{self.path}: not a readable video ({self.why}). Export it from the recorder again."
+
+
+class NeedsCare(Exception):
+    """Decoding on several threads met damage, which they blur. Start again with one."""
+
+
+class Decoder:
+    """Iterate once for the frames. The public fields are final after that."""
+
+    def __init__(self, path: Path, threads: int = 1) -> None:
+        self.path, self._threads = path, min(threads, MAX_THREADS)
+        self.step_s = 0.0  # between frames, lately
+        self.skipped_s = 0.0  # in jumps of its clock
+        self.lost_s = 0.0  # to damage, as far as the file tells
         self.damage: list[str] = []
         self.intact_frames = 0  # leading frames that no damage can have touched or renumbered
         self._touched = False
-        self._packets = 0
+        self._packets = self._hidden_packets = 0
         self._suspect_until = -1
 
     def __iter__(self) -> Iterator[Frame]:
@@ -43,15 +59,17 @@ class Decoder:
             if not container.streams.video or not container.streams.video[0].codec_context:
                 raise self._refusal("it has no video stream that can be decoded")
             stream = container.streams.video[0]
-            stream.codec_context.thread_count = 1  # threads swallow errors; clips run in parallel
             clock = Clock(period=1 / float(stream.guessed_rate or stream.average_rate or 25))
             index, shown_s = -1, 0.0
-            for picture, stamp in self._pictures(container, stream):
+            for picture, stamp in self._threaded(container, stream):
                 skipped = clock.advance(stamp)
                 if skipped and self._packets <= self._suspect_until:
                     self._note(f"packets are missing before {clock.now:.2f} s")
                 # A jump in time is a recording gap in a sound file, and lost frames in a damaged.
                 lost = skipped if self.damage else 0
+                self.step_s = clock.step
+                self.skipped_s += skipped * self.step_s
+                self.lost_s += lost * self.step_s
                 self._touched |= lost > 0
                 self.intact_frames += not self._touched
                 index += 1 + lost
@@ -62,6 +80,8 @@ class Decoder:
             self._check_end(container, stream, clock.stamp + shown_s, clock.step)
 
     def _open(self) -> av.container.InputContainer:
+        if not os.path.isfile(self.path):  # noqa: PTH113 (it raises nothing). A pipe would never end.
+            raise self._refusal("it is gone, out of reach, or not a plain file")
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
         try:
             with _logged_errors() as errors:
@@ -76,6 +96,26 @@ class Decoder:
             if source == container.format.name and source not in RAW_STREAMS:
                 self._note(message)
         return container
+
+    def _threaded(
+        self, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> Iterator[tuple[av.VideoFrame, float | None]]:
+        codec = stream.codec_context
+        codec.thread_count = self._threads
+        if self._threads == 1:
+            yield from self._pictures(container, stream)
+            return
+        # What other threads log goes unheard, so have them fail instead, and count the pictures.
+        codec.thread_type, codec.options = "FRAME", {"err_detect": "explode"}
+        shown = 0
+        try:
+            for item in self._pictures(container, stream):
+                shown += 1
+                yield item
+        finally:
+            codec.flush_buffers()  # a thread that is still logging would deadlock its closing
+        if shown != self._packets - self._hidden_packets:
+            raise NeedsCare
 
     def _pictures(
         self, container: av.container.InputContainer, stream: av.VideoStream
@@ -98,6 +138,7 @@ class Decoder:
                 if packet is None:
                     return
                 self._packets += packet.size > 0
+                self._hidden_packets += packet.is_discard
                 try:
                     pictures = stream.decode(packet if packet.size else None)
                 except av.FFmpegError as error:
@@ -122,15 +163,7 @@ class Decoder:
     def _frame(self, picture: av.VideoFrame, index: int, time_s: float) -> Frame:
         if max(picture.width, picture.height) > MAX_SIDE:
             raise self._refusal(f"its pictures are over {MAX_SIDE} pixels wide or high")
-        turns = round(picture.rotation / 90) % 4
-        size = (picture.height, picture.width) if turns % 2 else (picture.width, picture.height)
-        return Frame(
-            index,
-            time_s,
-            *size,
-            partial(_upright_rgb, picture, turns),
-            partial(_upright_luma, picture, turns),
-        )
+        return Frame(index, time_s, upright_pixels(picture, round(picture.rotation / 90) % 4))
 
     def _check_end(
         self,
@@ -149,18 +182,20 @@ class Decoder:
                 )
         elif kind in ("mov", "avi") and self._packets < len(stream.index_entries):
             self._note(f"{self._packets} of {len(stream.index_entries)} indexed frames are there")
+            self.lost_s += (len(stream.index_entries) - self._packets) * step
         elif (end := _declared_end(kind, stream)) and end - end_s > max(3 * step, 0.25):
             self._note(f"it ends at {end_s:.2f} s of a declared {end:.2f} s")
+            self.lost_s += end - end_s
 
     def _note(self, sign: str, here: bool = False) -> None:
+        if here and self._threads > 1:
+            raise NeedsCare
         self._touched |= here
         if len(self.damage) < MAX_SIGNS and sign.strip() not in self.damage:
             self.damage.append(sign.strip())
 
-    def _refusal(self, why: str) -> DronesiftError:
-        return DronesiftError(
-            f"{self.path}: not a readable video ({why}). Export it from the recorder again."
-        )
+    def _refusal(self, why: str) -> UnreadableVideo:
+        return UnreadableVideo(self.path, why)
 
 
 def _declared_end(kind: str, stream: av.VideoStream) -> float | None:
@@ -170,20 +205,6 @@ def _declared_end(kind: str, stream: av.VideoStream) -> float | None:
     if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
     return None
-
-
-def _upright_rgb(picture: av.VideoFrame, turns: int) -> Array:
-    pixels = np.rot90(picture.to_ndarray(format="rgb24", threads=1), turns)
-    return np.ascontiguousarray(pixels.transpose(2, 0, 1))
-
-
-def _upright_luma(picture: av.VideoFrame, turns: int) -> Array:
-    if not re.fullmatch(r"yuvj?4\d\dp|gray", picture.format.name):
-        picture = picture.reformat(format="gray", threads=1)
-    plane = picture.planes[0]
-    pixels = np.frombuffer(plane, np.uint8)  # type: ignore[call-overload]
-    padded = pixels.reshape(-1, plane.line_size)
-    return np.rot90(padded[: picture.height, : picture.width], turns)
 
 
 @contextmanager

@@ -1,29 +1,30 @@
 """One picture of a clip."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+import numpy as np
 
-from dronesift.boxes import Array
+from dronesift.boxes import Array, Region
+from dronesift.video.pixels import Pixels
 
 
-@dataclass(frozen=True)
 class Frame:
-    """Converting pixels costs more than decoding them, so it waits until they are wanted."""
+    def __init__(self, index: int, time_s: float, pixels: Pixels) -> None:
+        self.index = index  # counts the frames lost to damage too
+        self.time_s, self.pixels = time_s, pixels
+        self.height, self.width = map(int, pixels.luma.shape)
 
-    index: int  # counts the frames lost to damage too
-    time_s: float
-    width: int
-    height: int
-    to_rgb: Callable[[], Array]
-    to_luma: Callable[[], Array]
+    def rgb(self, region: Region | None = None) -> Array:
+        """The upright picture, or a region inside it, as uint8 planes (3, h, w)."""
+        x, y, width, height = region or (0, 0, self.width, self.height)
+        if min(x, y) < 0 or x + width > self.width or y + height > self.height:
+            raise ValueError(f"{region} is not inside a picture of {self.width}x{self.height}")
+        planes = np.empty((3, height, width), np.uint8)
+        self.pixels.copy_rgb(x, y, planes)
+        return planes
 
-    @cached_property
-    def rgb(self) -> Array:
-        """The upright picture as uint8 planes, (3, height, width)."""
-        return self.to_rgb()
-
-    @property
-    def luma(self) -> Array:
-        """Upright uint8 brightness, nearly free. Its range is the source's: for change only."""
-        return self.to_luma()
+    def region_around(self, centre: Array, size: tuple[int, int]) -> Region:
+        """Moved, and if need be cut down, to lie inside the picture."""
+        width, height = min(size[0], self.width), min(size[1], self.height)
+        x, y = np.clip(
+            centre - (width / 2, height / 2), 0, (self.width - width, self.height - height)
+        )
+        return int(x), int(y), width, height

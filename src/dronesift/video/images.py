@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -10,6 +9,7 @@ import numpy as np
 
 from dronesift.common.errors import DronesiftError
 from dronesift.video.frame import Frame
+from dronesift.video.pixels import RgbPixels
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"}
 ASSUMED_FPS = 30  # images carry no times
@@ -24,10 +24,10 @@ def numbered_images(folder: Path) -> list[Path]:
         and re.search(r"\d", path.stem)
         and not path.name.startswith(".")
     ]
-    return sorted(images, key=_natural_order)
+    return sorted(images, key=natural_order)
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
+def natural_order(path: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"(\d+)", path.stem.lower())
     return [int(part) if position % 2 else part for position, part in enumerate(parts)], path.name
 
@@ -49,9 +49,6 @@ class ImageFolder:
                 self.damage.append(f"{image.name} is not a readable image")
                 continue
             self.intact_frames += not self.damage
-            height, width = pixels.shape[:2]
-            planes = partial(np.ascontiguousarray, pixels.transpose(2, 0, 1))
-            luma = partial(cv2.cvtColor, pixels, cv2.COLOR_RGB2GRAY)
-            yield Frame(index, index / ASSUMED_FPS, width, height, planes, luma)
+            yield Frame(index, index / ASSUMED_FPS, RgbPixels(pixels))
         if len(self.damage) == len(self.images):
             raise DronesiftError(f"{self.path}: holds no readable image. Export the frames again.")

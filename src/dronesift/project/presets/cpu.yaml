@@ -49,7 +49,7 @@ detectors:
     model: {backbone: sift, width: 1.0, depth: 1.0, input: frames, taps: [2, 8]}
     train:
       pretrained: false # true starts from the shipped model
-      steps: 7000
+      steps: 15000
       batch: 32
       crop: 64
       learning_rate: 0.003
@@ -63,5 +63,5 @@ detectors:
       scale_jitter: 0.12
       paste_share: 0.25
       still_share: 0.1
-    search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 1.9, tracks: true, delay_frames: 20}
+    search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 15, tracks: true, delay_frames: 12, int8: true}
     thresholds: {score: null}

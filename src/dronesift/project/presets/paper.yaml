@@ -7,19 +7,19 @@ predict:
 detectors:
   single_frame:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 1, resize: [1920, 1080]}
-    train: {epochs: 500, batch: 8, learning_rate: 0.001, loss: varifocal}
+    train: {epochs: 500, batch: 8, accumulate: 1, echo: 4, learning_rate: 0.001, loss: varifocal}
     search: {}
     thresholds: {score: null} # null: the best F1 on validation
 
   multi_frame:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 9, resize: [1920, 1080]}
-    train: {epochs: 500, batch: 8, learning_rate: 0.001, loss: varifocal}
+    train: {epochs: 500, batch: 8, accumulate: 1, echo: 4, learning_rate: 0.001, loss: varifocal}
     search: {}
     thresholds: {score: null}
 
   spatiotemporal:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: flow, window: 9, resize: [1920, 1080]}
-    train: {epochs: 500, batch: 8, learning_rate: 0.001, loss: varifocal}
+    train: {epochs: 500, batch: 8, accumulate: 1, echo: 4, learning_rate: 0.001, loss: varifocal}
     search: {}
     thresholds: {score: null}
 
@@ -34,6 +34,7 @@ detectors:
       predictor: {channels: 64, past_frames: 4, spacing: 1, size: [512, 288], residual: false, gradient: spatial}
     train: # the paper gives no schedule for YOLOv4, so this one is ours
       epochs: 100
+      echo: 4
       batch: 8
       learning_rate: 0.001
       decay: cosine

@@ -1,0 +1,95 @@
+"""Vary params on the Halmstad videos, as `dvc exp` runs, and put the results side by side."""
+
+import argparse
+import json
+import subprocess
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from halmstad import prepare
+
+from dronesift.common.errors import exit_on_error
+from dronesift.evaluation.evaluate import Evaluation
+from dronesift.report.summary import summary_page
+
+
+class Run(NamedTuple):
+    key: str
+    changes: dict[str, Any]  # to detectors.<key>, or with a leading slash, to the top level
+
+    def overrides(self) -> dict[str, Any]:
+        return {
+            name[1:] if name.startswith("/") else f"detectors.{self.key}.{name}": value
+            for name, value in self.changes.items()
+        }
+
+
+INPUTS = "single_frame", "multi_frame", "spatiotemporal"
+YOLOV3 = {"model.backbone": "yolov3", "model.width": 0.125, "model.depth": 0.12}
+STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and the runs on it
+    "backbones": (
+        "visible",
+        {f"yolov3 {key}": Run(key, YOLOV3) for key in INPUTS}
+        | {
+            "faster_rcnn": Run(
+                "single_frame", {"model.backbone": "faster_rcnn", "train.learning_rate": 0.0005}
+            )
+        },
+    ),
+    "spacing": (
+        "quadrants",
+        {f"spacing {n}": Run("cudm", {"model.predictor.spacing": n}) for n in (1, 4)},
+    ),
+    "steps": (
+        "quadrants",
+        {f"{n} steps": Run("cudm", {"train.predictor.steps": n}) for n in (1000, 3000, 5000)},
+    ),
+    "split": (
+        "scenes",
+        {f"by {by}": Run("single_frame", {"/split.by": by}) for by in ("frame", "clip", "scene")},
+    ),
+    "ablation": (
+        "visible",
+        {
+            "no motion input": Run("sift", {"model.taps": []}),
+            "no gate": Run("sift", {"search.gate": False}),
+            "no tracks": Run("sift", {"search.tracks": False}),
+            "plain torch": Run("sift", {"search.int8": False}),
+        },
+    ),
+    "dense": ("quadrants", {"no gate": Run("sift", {"search.gate": False})}),
+}
+
+
+def run_study(project: Path, runs: dict[str, Run]) -> dict[str, Any]:
+    """Each run's `Evaluation.details`. The project's params are left as they were."""
+
+    def call(*command: str) -> None:
+        subprocess.run(command, cwd=project, check=True)
+
+    call("git", "add", ".")
+    call("git", "commit", "--quiet", "--allow-empty", "--message", "Before a study")
+    details = {}
+    for name, run in runs.items():
+        options = [f"-S++{param}={json.dumps(value)}" for param, value in run.overrides().items()]
+        try:
+            call("dvc", "exp", "run", f"evaluate@{run.key}", *options)
+        finally:
+            call("git", "checkout", "--quiet", "params.yaml")
+        details[name] = Evaluation.load(project / "data/evaluation" / run.key).details
+    return details
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("--source", type=Path, help="a local copy, instead of a download")
+    parser.add_argument("--out", type=Path, default=Path("halmstad"))
+    options = parser.parse_args()
+    name, runs = STUDIES[options.study]
+    print(summary_page(run_study(prepare(name, options.source, options.out), runs)))
+
+
+if __name__ == "__main__":
+    with exit_on_error():
+        main()

@@ -1,0 +1,151 @@
+"""Turn what is known of each recording into the scan's four outputs."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dronesift.archive.events import Event, event_table
+from dronesift.archive.recordings import FORMAT_VERSION, Listing, Outcome, Recording
+from dronesift.archive.results import Results
+from dronesift.common.settings import TARGET
+from dronesift.common.tables import csv_text
+from dronesift.dataset.discovery import clip_name
+from dronesift.inference.search import detection_table
+from dronesift.report.html import render
+
+ROW_GROUP = 100_000
+SCHEMA = pa.schema([("clip", pa.string()), *detection_table([]).schema, ("event", pa.int64())])
+
+
+def publish(
+    results: Results,
+    listing: Listing,
+    outcomes: Mapping[Recording, Outcome],
+    events: list[Event],
+    about: dict[str, Any],
+) -> tuple[dict[str, Any], pd.DataFrame]:
+    """Returns the summary and the events. `about` tells of the model and the settings."""
+    summary, table = _summary(listing, outcomes, events) | about, event_table(events)
+    texts = {
+        "events.csv": csv_text(table),
+        "report.html": render(
+            "scan.html", summary=summary, data=_page_data(results, outcomes, events)
+        ),
+        "summary.json": json.dumps(summary, indent=2, allow_nan=False) + "\n",
+    }
+    with results.writing("detections.parquet") as scratch, scratch.open("wb") as file:
+        _write_detections(pq.ParquetWriter(file, SCHEMA), _detections(results, outcomes, events))
+    for name, text in texts.items():
+        with results.writing(name) as scratch:
+            scratch.write_bytes(text.encode())
+    return summary, table
+
+
+def _summary(
+    listing: Listing, outcomes: Mapping[Recording, Outcome], events: list[Event]
+) -> dict[str, Any]:
+    by_file = listing.unlisted | {recording.file: o for recording, o in outcomes.items()}
+    problems = [
+        # How long a file is that would not open, nobody knows.
+        {"file": file, "status": o.status, "why": o.why}
+        | {"hours_lost": o.lost_s / 3600 if o.status == "partial" else None}
+        for file, o in by_file.items()
+        if o.status != "ok"
+    ]
+    labels = Counter(event.best.flight.label for event in events)
+
+    def total(name: str) -> float:
+        return sum(getattr(outcome, name) for outcome in outcomes.values())
+
+    frames = total("frames")
+    return {
+        "format_version": FORMAT_VERSION,
+        "complete": not problems,
+        "verdict": _verdict(labels[TARGET], len(problems), len(by_file)),
+        "root": clip_name(listing.root),
+        "files": dict(Counter(outcome.status for outcome in by_file.values())),
+        "other_files": dict(sorted(listing.other_files.items())),
+        "frames": frames,
+        "hours_decoded": (total("length_s") - total("skipped_s")) / 3600,
+        "hours_lost": total("lost_s") / 3600,
+        "files_of_unknown_length": sum(problem["hours_lost"] is None for problem in problems),
+        "workload_reduction": 1 - total("searched_frames") / frames if frames else None,
+        "detector_work_saved": 1 - total("searched_share") / frames if frames else None,
+        "events": dict(labels.most_common()),
+        "problems": problems,
+    }
+
+
+def _verdict(drones: int, problems: int, files: int) -> str:
+    found = f"{drones} {TARGET} event{'s' * (drones != 1)}"
+    if not problems:
+        return f"Complete: {found} in {files} file{'s' * (files != 1)}."
+    rest = f"There may be more than the {found} found." if drones else "They may hold drones."
+    return f"INCOMPLETE: {problems} of {files} files were not searched in full. {rest}"
+
+
+def _detections(
+    results: Results, outcomes: Mapping[Recording, Outcome], events: list[Event]
+) -> Iterator[pa.Table]:
+    event_of: dict[Recording, dict[int, int]] = defaultdict(dict)
+    for number, event in enumerate(events, 1):
+        for recording, flight, _ in event.legs:
+            event_of[recording][flight.number] = number
+    for recording in (recording for recording, outcome in outcomes.items() if outcome.frames):
+        known = event_of[recording]
+        flights, numbers = (pa.array(list(side), pa.int64()) for side in (known, known.values()))
+        with results.detections(recording).open("rb") as file:
+            for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(use_threads=False):
+                *columns, flight = batch.columns
+                clips = pa.repeat(recording.clip, len(batch))
+                of_events = numbers.take(pc.index_in(flight, flights))
+                yield pa.table([clips, *columns, of_events], schema=SCHEMA)
+
+
+def _write_detections(writer: pq.ParquetWriter, tables: Iterator[pa.Table]) -> None:
+    """In row groups of a useful size, however short the files are."""
+    held, rows = [SCHEMA.empty_table()], 0
+    with writer:
+        for table in tables:
+            if rows >= ROW_GROUP:
+                writer.write_table(pa.concat_tables(held))
+                held, rows = [], 0
+            held.append(table)
+            rows += len(table)
+        writer.write_table(pa.concat_tables(held))
+
+
+def _page_data(
+    results: Results, outcomes: Mapping[Recording, Outcome], events: list[Event]
+) -> dict[str, Any]:
+    """The timeline lays the files end to end."""
+    lengths = [outcome.length_s or 1 for outcome in outcomes.values()]
+    starts = dict(zip(outcomes, accumulate(lengths, initial=0.0), strict=False))
+
+    def link(path: Path) -> str:
+        return path.relative_to(results.folder).as_posix()
+
+    def card(number: int, event: Event) -> dict[str, Any]:
+        row, (recording, flight, _) = event.row(), event.best
+        clip = results.video(recording, flight.number)
+        return {name: row[name] for name in row if name not in ("path", "clip")} | {
+            "event": number,
+            "at_s": round(starts[event.legs[0].recording] + event.legs[0].flight.start_s, 2),
+            "picture": link(results.picture(recording, flight.number)),
+            "video": link(clip) if clip.exists() else None,
+        }
+
+    return {
+        "target": TARGET,
+        "length_s": sum(lengths),
+        "files": [[r.file, round(starts[r], 2), o.status == "ok"] for r, o in outcomes.items()],
+        "events": [card(number, event) for number, event in enumerate(events, 1)],
+    }

@@ -1,0 +1,105 @@
+"""A scan's output folder. It replaces a file only if that is as the scan itself wrote it."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dronesift.archive.recordings import FORMAT_VERSION, Outcome, Recording
+from dronesift.common.errors import DronesiftError
+from dronesift.common.files import content_digest, replacing, write_json, write_text
+
+STATE = ".scan"
+OUTPUTS = ("summary.json", "report.html", "events.csv", "detections.parquet")
+KEY = re.compile(r"([0-9a-f]{20})-[0-9a-f]{8}")
+
+
+def written_by_a_scan(file: Path) -> bool:
+    """Results may lie inside the archive. Their clips are not footage."""
+    in_results = file.name in OUTPUTS or KEY.search(file.name)
+    return bool(in_results) and any((folder / STATE).is_dir() for folder in file.parents[:2])
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self._state = self.folder / STATE
+        self._manifest = self._state / "written.json"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        for name in OUTPUTS:
+            self._check_is_ours(name)
+        self._state.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._state / "lock").acquire(blocking=False)
+        except Timeout as error:
+            raise DronesiftError(
+                f"{self.folder}: another scan is writing there. Wait, or give another --out."
+            ) from error
+        with lock:
+            yield
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Yields a scratch path, which becomes one of `OUTPUTS`."""
+        with replacing(self.folder / name) as scratch:
+            yield scratch
+            self._check_is_ours(name)
+            # Before the rename, and with the old digest too, so that a kill disowns neither.
+            written = self._written()
+            files = [path for path in (self.folder / name, scratch) if path.exists()]
+            written[name] = [content_digest([path]) for path in files]
+            write_json(self._manifest, {"format_version": FORMAT_VERSION, "files": written})
+
+    def _written(self) -> dict[str, list[str]]:
+        if not self._manifest.exists():
+            return {}
+        manifest = json.loads(self._manifest.read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise DronesiftError(f"{self.folder}: written by a newer dronesift. Upgrade to go on.")
+        return manifest["files"]
+
+    def _check_is_ours(self, name: str) -> None:
+        path, ours = self.folder / name, self._written().get(name, [])
+        if path.exists() and not (path.is_file() and content_digest([path]) in ours):
+            raise DronesiftError(
+                f"{path}: no scan wrote this, or it has been edited since. Move it, or give "
+                "another --out."
+            )
+
+    def detections(self, recording: Recording) -> Path:
+        return self._state / f"{recording.key}.parquet"
+
+    def picture(self, recording: Recording, flight: int) -> Path:
+        return self.folder / f"pictures/{recording.key}-{flight}.jpg"
+
+    def video(self, recording: Recording, flight: int | None) -> Path:
+        """A flight's clip, or the whole recording annotated."""
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", recording.path.stem)[:60]
+        if flight is None:
+            return self.folder / f"annotated/{stem}-{recording.key}.mp4"
+        return self.folder / f"clips/{stem}-{recording.key}-{flight}.mp4"
+
+    def keep(self, recording: Recording, outcome: Outcome) -> None:
+        """This file comes last: it is what marks a recording as done."""
+        write_text(self._state / f"{recording.key}.json", outcome.model_dump_json())
+
+    def outcome(self, recording: Recording) -> Outcome:
+        path = self._state / f"{recording.key}.json"
+        if not path.exists():
+            return Outcome(status="not scanned", why="the scan has not finished; run it again")
+        return Outcome.model_validate_json(path.read_bytes())
+
+    def tidy(self, recordings: list[Recording]) -> None:
+        """Drop what other settings or an older file gave for these, and a killed run's scraps."""
+        current = {recording.key.partition("-")[0]: recording.key for recording in recordings}
+        for path in [*self._state.iterdir(), *self.folder.glob("pictures/*")]:
+            if (key := KEY.match(path.name)) and current.get(key[1], key[0]) != key[0]:
+                path.unlink()
+        for path in [*self.folder.glob(".*.partial"), *self.folder.glob("*/.*.partial")]:
+            if KEY.search(path.name) or path.name[1:].startswith(OUTPUTS):
+                path.unlink()

@@ -1,0 +1,57 @@
+"""What runs sift's network on regions. The fast way needs no torch, which is slow to import."""
+
+import os
+from collections.abc import Callable
+from types import ModuleType
+
+from dronesift.boxes import Array
+from dronesift.common.errors import DronesiftError
+from dronesift.common.parallel import thread_count
+from dronesift.models.card import StoredModel
+
+INPUT, OUTPUT = "window", "candidates"
+
+Network = Callable[[Array], Array]  # `export.CandidateRows`, on arrays
+
+
+def import_onnxruntime() -> ModuleType:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it reports to its makers otherwise, from the import
+    import onnxruntime
+
+    return onnxruntime
+
+
+def region_network(model: StoredModel) -> Network:
+    if model.int8 and model.card.search.int8:
+        return onnx_network(model.int8)
+    return torch_network(model)
+
+
+def onnx_network(graph: bytes) -> Network:
+    onnxruntime = import_onnxruntime()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count()
+    # Between frames the cores are the decoder's, and regions come in too many shapes to plan for.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_mem_pattern = False
+    try:
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    except Exception as error:  # its errors have no other base
+        raise DronesiftError("The model's int8 network is damaged. Copy the file again.") from error
+    return lambda windows: session.run([OUTPUT], {INPUT: windows})[0]
+
+
+def torch_network(stored: StoredModel) -> Network:
+    import torch
+
+    from dronesift.models.export import CandidateRows
+    from dronesift.models.model import Model
+
+    model = Model.ready(stored)
+    rows = CandidateRows(model.detector)
+
+    @torch.inference_mode()
+    def run(windows: Array) -> Array:
+        return rows(torch.from_numpy(windows).to(model.device)).cpu().numpy()
+
+    return run

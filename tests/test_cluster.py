@@ -1,0 +1,96 @@
+"""A real Ray cluster of two nodes, on loopback."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from projects import digests, environment, shell, tiny_project
+
+from dronesift.archive.results import OUTPUTS
+from dronesift.common.cluster import keeping_to_this_machine
+from dronesift.common.settings import SampleSettings
+from dronesift.dataset.sample import write_sample
+
+START = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster()
+for _ in range(2):
+    cluster.add_node(num_cpus=1, include_dashboard=False, object_store_memory=10**8)
+print("address", cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
+@pytest.fixture
+def cluster():
+    """Its address, and the process that all of it descends from."""
+    with keeping_to_this_machine():
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", START], **pipes) as owner:
+            address = next(line.split()[1] for line in owner.stdout if line.startswith("address"))
+            assert address.startswith("127.0.0.1:")
+            yield address, psutil.Process(owner.pid)
+
+
+def with_a_worker_killed(command, folder, unfinished, owner, **settings):
+    """Kills the first worker that is caught writing. Returns the nodes that did any work."""
+    run = subprocess.Popen(command, shell=True, cwd=folder, env=environment(**settings))
+    nodes, killed = set(), False
+    while run.poll() is None:
+        for scratch in folder.glob(unfinished):
+            pid = int(scratch.name.split(".")[-2])
+            if psutil.pid_exists(pid) and owner in (parents := psutil.Process(pid).parents()):
+                nodes.add(parents[0].pid)
+                if not killed:
+                    os.kill(pid, signal.SIGKILL)
+                    killed = True
+        time.sleep(0.003)
+    assert killed and run.returncode == 0
+    return nodes
+
+
+def test_shards_and_detections_equal_the_local_ones(cluster, drone_model, tmp_path):
+    address, owner = cluster
+    write_sample(tmp_path / "raw", SampleSettings(clips=6, frames=64, size=(320, 192)))
+    local = tiny_project(tmp_path / "local", tmp_path / "raw", "sift")
+    stages = "python stages/frames.py; python stages/flow.py"
+    shell(f"{stages}; python stages/labels.py; python stages/split.py", local)
+    (local / "data/weights").mkdir()
+    shutil.copy(drone_model, local / "data/weights/sift.safetensors")
+    spread = shutil.copytree(local, tmp_path / "spread", ignore=shutil.ignore_patterns("*.npz"))
+    predict, scan = (
+        "python stages/predict.py sift",
+        f'dronesift scan ../raw --out scan --model "{drone_model}"',
+    )
+    shell(f"{predict}; {scan}", local)
+
+    nodes = with_a_worker_killed(
+        f"set -e; {stages}; {predict}",
+        spread,
+        "data/frames/.*.npz.*",
+        owner,
+        DRONESIFT_CLUSTER=address,
+    )
+    nodes |= with_a_worker_killed(
+        f"{scan} --cluster {address}", spread, "scan/.scan/.*.parquet.*", owner
+    )
+    assert len(nodes) == 2
+    results = "data/*/*", "scan/pictures/*", *(f"scan/{name}" for name in OUTPUTS)
+    assert digests(spread, *results) == digests(local, *results)
+    assert len((local / "scan/events.csv").read_text().splitlines()) > 3
+
+
+def test_a_local_cluster_starts_and_stops_by_itself(footage, tmp_path):
+    shell(
+        f'dronesift scan "{footage}" --out a; dronesift scan "{footage}" --out b --cluster local',
+        tmp_path,
+    )
+    assert digests(tmp_path / "a", *OUTPUTS) == digests(tmp_path / "b", *OUTPUTS)

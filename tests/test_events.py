@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import detection_table, label_table
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dronesift.evaluation.events import EventScorer, poisson_upper
+from dronesift.motion.flights import MAX_PATH_POINTS, Flight
+
+HERE, THERE = (10, 10, 20, 20), (400, 300, 20, 20)
+
+
+def scored(found, flown, delay=0, every=1):
+    """One clip of 60 s at 10 frames a second."""
+    labels = label_table([("a", n, "drone", *HERE) if n in flown else ("a", n) for n in range(600)])
+    frames = np.arange(600)
+    timeline = pd.DataFrame({"clip": "a", "frame": frames, "time_s": frames / 10})
+    timeline["answered"] = frames % every == 0
+    return EventScorer(detection_table(found), timeline, labels, delay)
+
+
+def seen(frames, box=HERE, score=0.9, label="drone"):
+    return [("a", frame, label, *box, score) for frame in frames]
+
+
+def test_an_alarm_waits_for_the_minimum_length_and_the_models_delay():
+    figures = scored(seen(range(110, 150)), {*range(100, 150), *range(400, 450)}, delay=5).at(0.5)
+    assert (figures["flights"], figures["flights_detected"], figures["false_alarms"]) == (2, 0.5, 0)
+    assert figures["first_alarm_s"] == pytest.approx(1 + 0.2 + 0.5)
+
+
+def test_a_false_alarm_is_an_event_and_not_a_frame():
+    found = seen(range(100, 130), THERE) + seen(range(135, 150), THERE) + seen([300], THERE)
+    found += seen(range(500, 520), THERE, score=0.4) + seen(range(200, 250), label="bird")
+    scorer = scored(found, flown=())
+    assert [scorer.at(score)["false_alarms"] for score in (0.3, 0.5, 0.95)] == [2, 1, 0]
+    figures = scorer.at(0.5)
+    assert figures["false_alarms_per_hour"] == pytest.approx(60, rel=0.01)
+    assert (figures["flights_detected"], figures["drone_free_clips_alarmed"]) == (None, 1)
+
+
+def test_an_alarm_elsewhere_in_the_picture_detects_nothing():
+    figures = scored(seen(range(100, 150), THERE), range(100, 150)).at(0.5)
+    assert (figures["flights_detected"], figures["first_alarm_s"], figures["false_alarms"]) == (
+        0,
+        None,
+        1,
+    )
+
+
+def test_sparse_scoring_counts_the_same_hours_and_flights():
+    figures = scored(seen(range(100, 150, 5)), range(100, 150), every=5).at(0.5)
+    assert (figures["flights_detected"], figures["hours"]) == (1, pytest.approx(1 / 60, rel=0.01))
+
+
+def test_no_false_alarm_in_a_minute_proves_little():
+    assert [poisson_upper(n) for n in (0, 1, 10)] == pytest.approx([2.996, 4.744, 16.962], abs=1e-3)
+    assert scored([], ()).at(0.5)["false_alarms_per_hour_upper"] == pytest.approx(180, rel=0.01)
+
+
+@given(frames=st.integers(1, 20_000))
+def test_a_path_of_any_length_stays_small_and_even(frames):
+    flight = Flight(0, "drone")
+    for frame in range(frames):
+        flight.add((frame / 30, frame, 0))
+    assert (flight.start_s, flight.end_s) == (0, (frames - 1) / 30)
+    assert len(flight.path) <= MAX_PATH_POINTS
+    assert np.diff([p[0] for p in flight.path]).max(initial=0) <= max(1, flight.end_s / 4)

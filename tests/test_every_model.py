@@ -1,0 +1,75 @@
+"""Each row of the papers' tables, at its full width, by params alone."""
+
+import math
+from itertools import islice
+
+import pytest
+import torch
+
+from dronesift.common.settings import FlowSettings, ModelSettings, PredictSettings, TrainSettings
+from dronesift.inference.stream import Stream
+from dronesift.models.card import load_model
+from dronesift.models.model import Model
+from dronesift.project.layout import preset_detectors
+from dronesift.report.paper_tables import YOLOV5_SIZES, method_name
+from dronesift.training.checkpoints import Checkpoint
+from dronesift.training.footage import Footage
+from dronesift.training.train import train_model
+from dronesift.video.reader import ClipReader
+
+FULL = {"width": 1, "depth": 1}
+BACKBONES = [{"backbone": "yolov3"} | FULL, {"backbone": "yolov4"} | FULL] + [
+    {"width": width, "depth": depth} for width, depth in YOLOV5_SIZES
+]
+INPUTS = [{}, {"window": 9}, {"window": 9, "input": "flow"}]
+MODELS = [ModelSettings(**backbone, **inputs) for backbone in BACKBONES for inputs in INPUTS] + [
+    ModelSettings(backbone="faster_rcnn", **FULL),
+    ModelSettings(backbone="faster_rcnn", width=0.25),
+    ModelSettings(backbone="ssd", resize=(300, 300)),
+]
+
+
+@pytest.fixture
+def stepped(prepared, tmp_path, monkeypatch):
+    """Trains for one step, and checks that it moved every network from first layer to last."""
+    frames, flow, labels = prepared
+    monkeypatch.setattr(Checkpoint, "save", lambda *_: None)  # up to a gigabyte
+
+    def step(settings, train, footage=labels):
+        model, histories = train_model(
+            Footage(footage, frames, flow), settings, train, FlowSettings(), tmp_path
+        )
+        torch.manual_seed(train.seed)
+        start = Model(model.card)
+        for network, history in histories.items():
+            assert len(history.losses) == 1 and math.isfinite(history.losses[0])
+            name, first = next(start.get_submodule(network).named_parameters(network))
+            assert 0 < (first - torch.from_numpy(model.weights[name])).abs().max() < 0.01
+        return model
+
+    return step
+
+
+@pytest.mark.parametrize("settings", MODELS, ids=method_name)
+def test_it_trains_a_step_saves_loads_and_predicts(settings, stepped, footage, tmp_path):
+    train = TrainSettings(
+        steps=1, batch=2, crop=None if settings.resize else 64, learning_rate=1e-5
+    )
+    stepped(settings, train).save(tmp_path / "model")
+    stream = Stream(load_model(tmp_path / "model"), PredictSettings(min_score=1e-6), only={1})
+    (tmp_path / "model").unlink()
+    _, result, _ = stream.run(islice(ClipReader(footage / "synthetic_000.mp4"), 3))
+    assert len(result.detections) and set(result.detections.labels) <= {"bird", "drone"}
+
+
+@pytest.mark.parametrize("key", preset_detectors("paper"))
+def test_the_paper_preset_takes_a_step_at_the_papers_resolution(key, stepped):
+    detector, one = (
+        preset_detectors("paper")[key],
+        {"steps": 1, "epochs": None, "batch": 1, "accumulate": 1},
+    )
+    predictor = detector.train.predictor and detector.train.predictor.model_copy(update=one)
+    model = stepped(
+        detector.model, detector.train.model_copy(update=one | {"predictor": predictor})
+    )
+    assert model.card.model.resize == ((480, 480) if key == "cudm" else (1920, 1080))

@@ -1,0 +1,105 @@
+"""Both pages, in headless Chromium, with markup wherever a user's text can be."""
+
+import shutil
+
+import pytest
+from helpers import VIDEOS, detection_table, flight, sky
+from playwright.sync_api import sync_playwright
+
+from dronesift.archive import scan
+from dronesift.common.settings import ThresholdSettings
+from dronesift.dataset.extraction import open_shards
+from dronesift.evaluation.evaluate import evaluate
+from dronesift.models.card import load_model
+from dronesift.report.comparison import comparison_page
+from dronesift.video.writer import write_video
+
+NAME = "<img src=x onerror=alert(1)>\"'&amp;#%20"
+LABEL = "</script><script>alert(2)</script><!--"
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+]
+
+
+@pytest.fixture
+def opened():
+    """Opens a file, and fails on a dialog, a script's error, or a request for anything else."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH")
+    faults = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page(
+            offline=True
+        )
+        for event in ("dialog", "pageerror", "requestfailed"):
+            page.on(event, lambda fault: faults.append(fault))
+        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r))
+        yield lambda path: page.goto(path.as_uri()) and page
+    assert faults == []
+
+
+def test_the_scan_page(opened, tmp_path):
+    pictures = sky(40, flight(0, ((20, 40), 0), ((120, 70), 40)))
+    write_video(video := tmp_path / f"in/{NAME}.mp4", pictures)
+    for number in range(62):
+        shutil.copy(video, tmp_path / f"in/copy {number}.mp4")
+    shutil.copy(VIDEOS / "text.mp4", tmp_path / f"in/bad {NAME}.mp4")
+    classes = [f"{LABEL}1", f"{LABEL}2", "drone", f"{LABEL}3"]
+    load_model().with_card(classes=classes).save(model := tmp_path / NAME)
+    events = scan(tmp_path / "in", tmp_path / "out", model=model, min_score=0.05).events
+    page = opened(tmp_path / "out/report.html")
+
+    cards, first = page.locator("#events figure"), page.locator("#events figure").first
+    assert page.inner_text("h1").startswith("INCOMPLETE")
+    assert f"bad {NAME}.mp4" in page.inner_text("#problems")
+    assert (
+        page.locator("#problems").bounding_box()["y"]
+        < page.locator("#timeline").bounding_box()["y"]
+    )
+    assert f"{NAME}.mp4" in page.inner_text("#events") and LABEL in page.inner_text("#events")
+    assert first.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)")
+    assert cards.count() == 60
+    page.click("#more")
+    assert cards.count() == min(120, len(events))
+
+    label, least = events["label"][0], round(events["score"].max() - 0.02, 2)
+    page.get_by_label(f"{label} (").uncheck()
+    assert label not in cards.locator("b").all_inner_texts()
+    page.get_by_label(f"{label} (").check()
+    page.fill("#score", f"{least:g}")
+    assert set(cards.locator("b").all_inner_texts()) == set(
+        events["label"][events["score"] >= least]
+    )
+    page.fill("#score", "1")
+    assert cards.count() == 0
+    page.fill("#score", "0")
+    page.click("#timeline", position={"x": 700, "y": 10})
+    assert NAME not in first.inner_text()
+
+
+def test_the_page_that_compares_models(opened, prepared, tmp_path):
+    frames, _, labels = prepared
+    names = {"synthetic_000": NAME, "synthetic_001": "b"}
+    shards = {names[clip]: shard for clip, shard in open_shards(frames, names).items()}
+    labels = labels[labels["clip"].isin(names)].replace({"clip": names, "label": {"bird": LABEL}})
+    labels = labels.assign(split=labels["clip"].map({NAME: "test", "b": "val"}), content="")
+    timeline = labels[["clip", "frame"]].drop_duplicates()
+    timeline = timeline.assign(time_s=timeline["frame"] / 30, searched=True)
+    right = labels[labels["label"] == "drone"].assign(score=0.9)[list(detection_table([]))]
+    evaluations = {
+        key: evaluate(found, timeline, labels, ThresholdSettings(score=0.5))
+        for key, found in {"good": right, "bad": right.assign(y=right["y"] + 20)}.items()
+    }
+    (tmp_path / "page.html").write_text(comparison_page(evaluations, labels, shards))
+    page = opened(tmp_path / "page.html")
+
+    assert page.locator("tr", has_text="good").first.inner_text().split()[1:4] == ["1.000"] * 3
+    assert page.locator("th", has_text=LABEL).count() == 2
+    assert page.locator("svg polyline").count() == 4 and page.locator("svg circle").count()
+    assert page.locator(".cards b").all_inner_texts() == ["Miss"] * 2 + ["False alarm"] * 2
+    assert page.locator(".cards small", has_text=NAME).count() == 2
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")

@@ -1,0 +1,265 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+import torch
+from helpers import VIDEOS, cli, flight, plain_video, sky
+from projects import digests, environment, shell
+
+from dronesift.archive import scan
+from dronesift.archive.results import OUTPUTS, Results
+from dronesift.common.errors import DronesiftError
+from dronesift.common.settings import FlowSettings, ModelSettings, PredictSettings, Thresholds
+from dronesift.dataset.discovery import Clip
+from dronesift.inference.predict import predict_clips
+from dronesift.models.card import ModelCard, load_model
+from dronesift.models.export import CandidateRows
+from dronesift.models.model import Model
+from dronesift.models.runtime import onnx_network
+from dronesift.video.reader import read_facts
+from dronesift.video.writer import write_video
+
+CROSSING = flight(30, ((20, 40), 0), ((260, 70), 60))  # from 1 s to 3 s
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    return sky(120, CROSSING)
+
+
+@pytest.fixture(scope="module")
+def recorded(pictures, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recorded")
+    write_video(folder / "gate/flight.mp4", pictures)
+    write_video(folder / "gate/nothing.mp4", pictures[:25])
+    return folder
+
+
+@pytest.fixture
+def archive(recorded, tmp_path):
+    return shutil.copytree(recorded, tmp_path / "archive")
+
+
+@pytest.fixture
+def run(archive, drone_model, tmp_path):
+    return lambda paths=archive, **options: scan(
+        paths, tmp_path / "out", model=drone_model, **options
+    )
+
+
+def test_a_flight_is_one_event_with_its_times_and_path(run, archive, tmp_path):
+    before = digests(archive, "**/*")
+    done = run()
+    (event,) = pd.read_csv(tmp_path / "out/events.csv").itertuples()
+    assert (event.file, event.label) == ("gate/flight.mp4", "drone")
+    assert (event.start_s, event.end_s) == pytest.approx((1, 3), abs=0.15)
+    for time_s, *place in json.loads(event.path):
+        assert place == pytest.approx(CROSSING.path[round(time_s * 30) - 30], abs=8)
+    found = pd.read_parquet(tmp_path / "out/detections.parquet")
+    assert list(found)[:9] == ["clip", "frame", "time_s", "label", "score", "x", "y", "w", "h"]
+    assert set(found["clip"]) == {"gate/flight"} and (found["event"] == 1).sum() > 50
+    assert done.complete and done.summary == json.loads((tmp_path / "out/summary.json").read_text())
+    assert done.summary["hours_decoded"] == pytest.approx(145 / 30 / 3600, rel=1e-3)
+    assert 0.2 < done.summary["workload_reduction"] < done.summary["detector_work_saved"] < 1
+    assert digests(archive, "**/*") == before
+
+
+def test_scan_finds_what_the_predict_stage_does(run, archive, drone_model, tmp_path):
+    run()
+    clip = Clip("gate/flight", archive / "gate/flight.mp4")
+    predicted, _ = predict_clips(load_model(drone_model), {clip: set()}, PredictSettings())
+    scanned = pd.read_parquet(tmp_path / "out/detections.parquet").drop(columns="event")
+    pd.testing.assert_frame_equal(scanned, predicted[list(scanned)])
+
+
+def test_times_come_from_timestamps(run):
+    events = run(VIDEOS / "gap_5s.mp4", min_score=0.2).events
+    assert events["start_s"].tolist() == pytest.approx([0, 6], abs=0.1)
+
+
+def test_masks_and_a_minimum_length(run):
+    assert run(ignore=["gate/*:128,0,128,192"]).events["end_s"].tolist() == pytest.approx(
+        [2], abs=0.1
+    )
+    assert len(run(ignore=["*nothing*:0,0,256,192"]).events) == 1
+    assert run(min_length_s=2.5).events.empty
+    with pytest.raises(DronesiftError, match=r"no file under .* matches 'yard/"):
+        run(ignore=["yard/*:0,0,9,9"])
+    for slip in ("1,2,3", "1,2,0,4", "a,b,c,d", "1,2,nan,4"):
+        with pytest.raises(DronesiftError, match="X,Y,WIDTH,HEIGHT"):
+            run(ignore=[slip])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "joined"),
+    [
+        ("yard_9.mp4", "yard_10.mp4", True),
+        ("cam1_0900.mp4", "cam1_0901.mp4", True),
+        ("cam1_0900.mp4", "cam2_0901.mp4", False),
+        ("a/1.mp4", "b/2.mp4", False),
+        ("yard_2.mp4", "yard_1.mp4", False),
+    ],
+)
+def test_a_flight_is_joined_across_one_cameras_files(
+    first, second, joined, pictures, run, tmp_path
+):
+    write_video(tmp_path / "cut" / first, pictures[:60])
+    write_video(tmp_path / "cut" / second, pictures[60:])
+    events = run(tmp_path / "cut").events
+    assert len(events) == (1 if joined else 2)
+    if joined:
+        assert events.loc[0, ["file", "end_file"]].tolist() == [first, second]
+        assert events.loc[0, ["end_s", "duration_s"]].tolist() == pytest.approx([1, 2], abs=0.2)
+        apart = run(tmp_path / "cut", join=False)
+        assert (len(apart.events), apart.scanned) == (2, 0)
+
+
+def test_cameras_that_take_turns_in_a_folder_are_told_apart_by_their_view(pictures, run, tmp_path):
+    other = sky(120, CROSSING, seed=4)
+    for number, part in enumerate([pictures[:60], other[:60], pictures[60:], other[60:]]):
+        write_video(tmp_path / f"cut/{number}.mp4", part)
+    events = run(tmp_path / "cut").events.query("duration_s > 1")
+    assert events[["file", "end_file"]].to_numpy().tolist() == [
+        ["0.mp4", "2.mp4"],
+        ["1.mp4", "3.mp4"],
+    ]
+
+
+def test_bad_files_are_named_and_never_read_as_no_drones(drone_model, tmp_path):
+    plain_video(tmp_path / "in/fine.mp4", size=(64, 64))
+    for name in ("text.mp4", "truncated_at_packet.mp4"):
+        shutil.copy(VIDEOS / name, tmp_path / "in")
+    (tmp_path / "in/gone.mp4").symlink_to("nowhere")
+    os.mkfifo(tmp_path / "in/pipe.mp4")
+    (tmp_path / "in/odd.xyz").touch()
+    done = cli("scan", tmp_path / "in", "--out", tmp_path / "out", "--min-score", 1)
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    bad = ["gone.mp4", "pipe.mp4", "text.mp4", "truncated_at_packet.mp4"]
+    assert done.exit_code == 3 and all(name in done.stderr for name in bad)
+    assert done.stdout.startswith("INCOMPLETE: 4 of 5 files") and "0 drone" not in done.stdout
+    assert [problem["file"] for problem in summary["problems"]] == bad
+    assert summary["hours_lost"] == pytest.approx(1 / 3600, rel=0.01)
+    assert (summary["files_of_unknown_length"], summary["other_files"]) == (3, {".xyz": 1})
+    assert cli("scan", tmp_path / "in/fine.mp4", "--out", tmp_path / "out").exit_code == 0
+
+
+def test_every_awkward_video_gets_its_known_outcome_with_threads(run, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    expected = pd.read_csv(VIDEOS / "expected.csv").query("outcome != 'ok'")
+    problems = run(VIDEOS).summary["problems"]
+    assert {p["file"]: p["status"] for p in problems} == dict(
+        expected[["file", "outcome"]].to_numpy()
+    )
+
+
+def test_a_rerun_does_only_new_and_changed_files(run, archive, pictures, tmp_path):
+    assert (run().scanned, run().scanned) == (2, 0)
+    shutil.copy(archive / "gate/flight.mp4", archive / "=new.mp4")
+    write_video(archive / "gate/flight.mp4", pictures[:20])
+    done = run()
+    assert (done.scanned, done.events["file"].tolist()) == (2, ["=new.mp4"])
+    assert ",'=new.mp4," in (tmp_path / "out/events.csv").read_text()  # not a formula
+    assert len(list(tmp_path.glob("out/pictures/*"))) == 1
+    assert run(min_score=0.4).scanned == 3
+
+
+def test_a_killed_scan_says_so_and_resumes(run, archive, drone_model, tmp_path):
+    run()
+    for number in range(8):
+        shutil.copy(archive / "gate/flight.mp4", archive / f"copy {'abcdefgh'[number]}.mp4")
+    command = ["dronesift", "scan", archive, "--out", tmp_path / "out", "--model", drone_model]
+    killed = subprocess.Popen(command, env=environment())
+    while len(list(tmp_path.glob("out/.scan/*-*.json"))) < 4:
+        assert killed.poll() is None
+        time.sleep(0.002)
+    killed.send_signal(signal.SIGKILL)
+    killed.wait()
+    assert "INCOMPLETE" in (tmp_path / "out/report.html").read_text()
+    assert not json.loads((tmp_path / "out/summary.json").read_text())["complete"]
+    assert 0 < run().scanned <= 6
+    scan(archive, tmp_path / "unbroken", model=drone_model)
+    everything = *OUTPUTS, "pictures/*", "**/*.partial"
+    assert digests(tmp_path / "out", *everything) == digests(tmp_path / "unbroken", *everything)
+
+
+@pytest.mark.parametrize("scanned_before", [False, True])
+@pytest.mark.parametrize("name", ["events.csv", "report.html"])
+def test_it_overwrites_only_what_it_wrote(name, scanned_before, run, tmp_path):
+    (tmp_path / "out").mkdir()
+    if scanned_before:
+        run()
+    (tmp_path / "out" / name).write_text("my notes")
+    before = digests(tmp_path / "out", "**/*")
+    with pytest.raises(DronesiftError, match=f"{name}: no scan wrote this"):
+        run()
+    assert digests(tmp_path / "out", "**/*") == before
+
+
+def test_two_scans_cannot_share_a_folder(run, tmp_path):
+    with Results(tmp_path / "out").claimed(), pytest.raises(DronesiftError, match="another scan"):
+        run()
+
+
+def test_videos_of_the_results_play_and_are_not_taken_for_footage(archive, drone_model):
+    for out in (archive / "found", archive):
+        done = scan(archive, out, model=drone_model, clips=True, annotate=True)
+        assert done.summary["files"] == {"ok": 2}
+    (clip,) = archive.glob("found/clips/*.mp4")
+    assert read_facts(clip).frames == pytest.approx(120, abs=8)
+    assert clip.name in (archive / "found/report.html").read_text()
+    assert sorted(read_facts(path).frames for path in archive.glob("annotated/*")) == [25, 120]
+
+
+def test_files_of_one_name_stay_apart_and_one_file_counts_once(run, archive, tmp_path):
+    copy = shutil.copytree(archive, tmp_path / "copy")
+    shutil.copy(archive / "gate/flight.mp4", archive / "gate/flight.mov")
+    events = run([archive, copy / "gate/flight.mp4", archive / "gate"]).events
+    assert events["clip"].tolist() == [
+        "archive/gate/flight.mov",
+        "archive/gate/flight.mp4",
+        "copy/gate/flight",
+    ]
+
+
+def test_a_folder_with_no_video_is_an_error_and_no_clean_scan(run, tmp_path):
+    (tmp_path / "empty").mkdir()
+    for name, message in (("empty", "holds no video"), ("absent", "no such file")):
+        with pytest.raises(DronesiftError, match=message):
+            run(tmp_path / name)
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_shipped_model_scans_without_importing_torch(archive, tmp_path):
+    script = "from dronesift.archive import scan; scan('archive', 'out'); import sys"
+    assert shell(f'python -c "{script}; print(*sys.modules)"', tmp_path).split().count("torch") == 0
+
+
+@pytest.fixture
+def paper_model(tmp_path):
+    settings = ModelSettings(width=0.125, window=3, input="flow")
+    card = ModelCard(classes=["drone"], model=settings, flow=FlowSettings())
+    Model(card).stored().with_card(thresholds=Thresholds(score=0.5)).save(tmp_path / "paper")
+    return tmp_path / "paper"
+
+
+def test_any_model_of_the_pipeline_scans(paper_model, archive, tmp_path):
+    done = scan(archive / "gate/nothing.mp4", tmp_path / "out", model=paper_model, min_score=0.001)
+    assert len(done.events) and done.summary["workload_reduction"] == 0
+
+
+def test_export_gives_torchs_answers_at_any_size(paper_model, tmp_path):
+    cli("export", "--model", paper_model, "--out", out := tmp_path / "m.onnx")
+    window = torch.randint(0, 255, (3, 5, 3, 64, 160), dtype=torch.uint8)
+    expected = CandidateRows(Model.of(load_model(paper_model)).detector)(window).detach()
+    assert np.allclose(onnx_network(out.read_bytes())(window.numpy()), expected, atol=1e-3)
+    assert json.loads(onnx.load(out).metadata_props[0].value)["classes"] == ["drone"]
+    assert b".py" not in out.read_bytes()
+    with pytest.raises(DronesiftError, match="already there"):
+        cli("export", "--out", out)
