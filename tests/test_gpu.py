@@ -35,7 +35,7 @@ def test_no_tensor_is_made_on_the_wrong_device(settings, prepared, monkeypatch):
 def test_mixed_precision_keeps_boxes_and_losses_in_float32():
     torch.manual_seed(0)
     detector, window = (
-        build_detector(SPATIOTEMPORAL, 2),
+        build_detector(SPATIOTEMPORAL, 2).eval(),
         torch.randint(0, 255, (4, 5, 3, 64, 64)).byte(),
     )
     targets = torch.tensor([[0, 1, 10.0, 10, 22, 20]])

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,7 @@ import onnx
 import pandas as pd
 import pytest
 import torch
-from helpers import VIDEOS, cli, flight, plain_video, sky
+from helpers import CHECKOUT, VIDEOS, cli, flight, plain_video, sky
 from projects import digests, environment, shell
 
 from dronesift.archive import scan
@@ -263,3 +264,13 @@ def test_export_gives_torchs_answers_at_any_size(paper_model, tmp_path):
     assert b".py" not in out.read_bytes()
     with pytest.raises(DronesiftError, match="already there"):
         cli("export", "--out", out)
+
+
+def test_the_manuals_examples_run(archive, tmp_path):
+    page = (CHECKOUT / "docs/scan.md").read_text()
+    shell("".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)), tmp_path, FOOTAGE=archive)
+    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "example.py").write_text("\n".join([f"FOOTAGE = '{archive}'", *examples]))
+    assert "DataFrame" in shell("python example.py", tmp_path, DRONESIFT_WORKERS=2)
+    assert len(examples) == 2 and (tmp_path / "sift.onnx").exists()
+    assert cli("labels", tmp_path / "found/detections.parquet").stdout.startswith("clip,frame")

@@ -59,7 +59,7 @@ def test_they_resume_after_a_kill_and_write_once(footage, tmp_path):
     project = tiny_project(tmp_path / "project", footage, "cudm")
     set_params(project, {"detectors.cudm.train.steps": 30, "detectors.cudm.train.batch": 4})
     shell("dvc repro train", project, **two_processes())
-    unbroken = digests(project, "data/weights/*", "plots/training/*")
+    unbroken = digests(project, "data/weights/cudm*", "plots/training/cudm*")
     assert len(unbroken) == 2
 
     settings = environment(DRONESIFT_CHECKPOINT_S=0, **two_processes())
@@ -73,7 +73,7 @@ def test_they_resume_after_a_kill_and_write_once(footage, tmp_path):
     output = shell("dvc repro --force --single-item train", project, **two_processes())
     (step,) = re.findall(r"train: resuming at step (\d+) of 30", output)
     assert 0 < int(step) < 30
-    assert digests(project, "data/weights/*", "plots/training/*") == unbroken
+    assert digests(project, "data/weights/cudm*", "plots/training/cudm*") == unbroken
     assert not any(project.glob(".checkpoints/*"))
 
 

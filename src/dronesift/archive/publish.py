@@ -22,7 +22,13 @@ from dronesift.inference.search import detection_table
 from dronesift.report.html import render
 
 ROW_GROUP = 100_000
-SCHEMA = pa.schema([("clip", pa.string()), *detection_table([]).schema, ("event", pa.int64())])
+SCHEMA = pa.schema(
+    [
+        ("clip", pa.string()),
+        *detection_table([]).schema,
+        *((name, pa.int64()) for name in ("width", "height", "event")),
+    ]
+)
 
 
 def publish(
@@ -105,9 +111,10 @@ def _detections(
         with results.detections(recording).open("rb") as file:
             for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(use_threads=False):
                 *columns, flight = batch.columns
-                clips = pa.repeat(recording.clip, len(batch))
+                alike = recording.clip, *outcomes[recording].size
+                clip, *size = (pa.repeat(value, len(batch)) for value in alike)
                 of_events = numbers.take(pc.index_in(flight, flights))
-                yield pa.table([clips, *columns, of_events], schema=SCHEMA)
+                yield pa.table([clip, *columns, *size, of_events], schema=SCHEMA)
 
 
 def _write_detections(writer: pq.ParquetWriter, tables: Iterator[pa.Table]) -> None:

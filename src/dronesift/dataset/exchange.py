@@ -73,7 +73,7 @@ def load_predictions(path: Path, min_score: float) -> list[ClipTable]:
         )
     except pa.ArrowException as error:
         raise DronesiftError(
-            f"{path}: not a table of predictions. Give one from data/predictions/."
+            f"{path}: not a table of predictions. Give a scan's, or one from data/predictions/."
         ) from error
     tables = []
     for clip, rows in predictions.groupby("clip"):

@@ -16,13 +16,13 @@ YOLOV5_SIZES = {
 }
 NAMES = {
     "yolov3": "YOLOv3", "yolov4": "YOLOv4", "yolov5": "YOLOv5", "faster_rcnn": "Faster R-CNN",
-    "ssd": "SSD", "sift": "sift",
+    "ssd": "SSD",
 }  # fmt: skip
 PER_CLASS = {"recall": "R", "precision": "P", "f1": "F1", "ap": "AP"}
 
 
 def method_name(model: ModelSettings) -> str:
-    name, size = NAMES[model.backbone], (model.width, model.depth)
+    name, size = NAMES.get(model.backbone, model.backbone), (model.width, model.depth)
     if model.backbone == "yolov5" and size in YOLOV5_SIZES:
         name += YOLOV5_SIZES[size]
     elif model.backbone != "ssd" and size != (1, 1):
