@@ -117,6 +117,7 @@ stages:
         - src/dronesift/dataset/shards.py
         - src/dronesift/dataset/extraction.py
         - src/dronesift/dataset/split.py
+        - src/dronesift/motion/contrast.py
         - src/dronesift/models
         - src/dronesift/training
       params:

@@ -14,7 +14,8 @@ import openvino
 from dronesift.models.card import load_model
 from dronesift.models.export import to_onnx
 from dronesift.models.model import Model
-from dronesift.models.runtime import Network, onnx_network, torch_network
+from dronesift.models.runtime import Network, onnx_network, region_network, torch_network
+from dronesift.motion.contrast import motion_features
 
 
 def with_openvino(graph: bytes, precision: str) -> Network:
@@ -30,13 +31,14 @@ def main() -> None:
     model = load_model()
     assert model.int8
     graph = to_onnx(Model.of(model)).SerializeToString()
+    quantised = with_openvino(model.int8, "f32")
     networks = {
         "torch, BatchNorm folded": torch_network(model),
         "ONNX Runtime": onnx_network(graph),
-        "ONNX Runtime, int8": onnx_network(model.int8),
+        "ONNX Runtime, int8": region_network(model),
         "OpenVINO": with_openvino(graph, "f32"),
         "OpenVINO, bfloat16": with_openvino(graph, "bf16"),
-        "OpenVINO, int8": with_openvino(model.int8, "f32"),
+        "OpenVINO, int8": lambda windows: quantised(motion_features(windows)),
     }
     windows = np.random.default_rng(0).integers(0, 256, (6, 5, 3, 96, 96), np.uint8)
     for name, network in networks.items():

@@ -25,28 +25,39 @@ class Run(NamedTuple):
 
 
 INPUTS = "single_frame", "multi_frame", "spatiotemporal"
-YOLOV3 = {"model.backbone": "yolov3", "model.width": 0.125, "model.depth": 0.12}
+SHORT = {"train.steps": 1200}
+YOLOV3 = {"model.backbone": "yolov3", "model.width": 0.125, "model.depth": 0.12} | SHORT
+FASTER_RCNN = {
+    "model.backbone": "faster_rcnn",
+    "train.steps": 600,
+    "train.batch": 8,
+    "train.learning_rate": 0.0005,
+}
+GATE_ONLY = {"train.steps": 1, "/predict.every": 300}  # PSNR and the gate need no detector
 STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and the runs on it
     "backbones": (
-        "visible",
-        {f"yolov3 {key}": Run(key, YOLOV3) for key in INPUTS}
-        | {
-            "faster_rcnn": Run(
-                "single_frame", {"model.backbone": "faster_rcnn", "train.learning_rate": 0.0005}
-            )
-        },
+        "infrared",
+        {f"yolov5n {key}": Run(key, SHORT) for key in INPUTS}
+        | {f"yolov3 {key}": Run(key, YOLOV3) for key in INPUTS}
+        | {"faster_rcnn": Run("single_frame", FASTER_RCNN)},
     ),
     "spacing": (
         "quadrants",
-        {f"spacing {n}": Run("cudm", {"model.predictor.spacing": n}) for n in (1, 4)},
+        {f"spacing {n}": Run("cudm", GATE_ONLY | {"model.predictor.spacing": n}) for n in (1, 4)},
     ),
     "steps": (
         "quadrants",
-        {f"{n} steps": Run("cudm", {"train.predictor.steps": n}) for n in (1000, 3000, 5000)},
+        {
+            f"{n} steps": Run("cudm", GATE_ONLY | {"train.predictor.steps": n})
+            for n in (1000, 3000, 5000)
+        },
     ),
     "split": (
         "scenes",
-        {f"by {by}": Run("single_frame", {"/split.by": by}) for by in ("frame", "clip", "scene")},
+        {
+            f"by {by}": Run("single_frame", SHORT | {"/split.by": by})
+            for by in ("frame", "clip", "scene")
+        },
     ),
     "ablation": (
         "visible",

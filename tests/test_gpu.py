@@ -9,6 +9,7 @@ from dronesift.common.settings import FlowSettings, ModelSettings, PredictorSett
 from dronesift.models import inputs
 from dronesift.models.model import build_detector
 from dronesift.models.predictor import Predictor, prediction_errors
+from dronesift.models.torch_flow import quantised_flows
 from dronesift.training.augment import Window
 from dronesift.training.footage import Footage
 from dronesift.training.sampling import DetectorBatches
@@ -46,6 +47,12 @@ def test_mixed_precision_keeps_boxes_and_losses_in_float32():
         memory_format=torch.channels_last
     )
     torch.testing.assert_close(mixed, exact, rtol=0.1, atol=0.05)
+
+
+def test_the_flow_compiles_as_one_graph():
+    frames = torch.randint(0, 255, (3, 3, 20, 30), dtype=torch.uint8)
+    compiled = torch.compile(quantised_flows, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(frames, FlowSettings()), quantised_flows(frames, FlowSettings()))
 
 
 def benchmark(options, **environment):

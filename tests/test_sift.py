@@ -17,7 +17,9 @@ from dronesift.inference.attention import EDGE_PX, Attention, inside
 from dronesift.inference.stream import Stream
 from dronesift.models.card import SHIPPED, ModelCard, load_model
 from dronesift.models.model import Model
+from dronesift.models.sift import MotionStem
 from dronesift.motion.change_gate import ChangeGate
+from dronesift.motion.contrast import motion_features
 from dronesift.motion.tracker import REST_FRAMES, Tracker
 from dronesift.video.frame import Frame
 from dronesift.video.pixels import RgbPixels
@@ -195,3 +197,10 @@ def test_a_gap_in_a_track_is_filled_along_its_line():
     spots = np.vstack([tracker.settle(frame)[1] for frame in range(20)])
     assert spots[:, 0] == pytest.approx(3 * np.arange(20))
     assert spots[11, 4] < spots[5, 4]
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 3, 32, 96), (1, 1, 3, 64, 32)])
+def test_the_fast_features_are_the_ones_that_it_trains_on(shape):
+    windows = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    expected = MotionStem.features(torch.from_numpy(windows))
+    assert np.allclose(motion_features(windows), expected, atol=1e-4)

@@ -1,6 +1,7 @@
 """Boxes are `x, y, w, h`: zero-based pixels from the top-left corner of the upright picture."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class Detections:
     tracks: Array  # (n,) numbers within a clip, or NO_TRACK
 
     @classmethod
+    @cache
     def empty(cls) -> Self:
         return cls(
             np.zeros((0, 4), np.float32),

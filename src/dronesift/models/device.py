@@ -40,7 +40,8 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
 @cache
 def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """For long runs of elementwise steps, each of which would pass over the GPU's memory."""
-    return torch.compile(function)
+    # Without Triton or a C compiler it runs as it is written, with a warning.
+    return torch._dynamo.config.patch(suppress_errors=True)(torch.compile(function))
 
 
 @contextmanager

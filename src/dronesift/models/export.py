@@ -17,6 +17,10 @@ from dronesift.models.card import CARD_KEY
 from dronesift.models.detector import Detector
 from dronesift.models.model import Model
 from dronesift.models.runtime import INPUT, OUTPUT, import_onnxruntime
+from dronesift.models.sift import MotionStem
+from dronesift.motion.contrast import motion_features
+
+EXAMPLE_SIZE = 3 * STRIDE, 4 * STRIDE
 
 
 class CandidateRows(nn.Module):
@@ -39,15 +43,21 @@ def to_onnx(model: Model) -> onnx.ModelProto:
             f"{model.card.model.backbone} is a baseline, which cannot be exported. Choose another "
             "model."
         )
-    example = torch.zeros(2, model.card.model.pictures, 3, 3 * STRIDE, 4 * STRIDE).byte()
+    example = torch.zeros(2, model.card.model.pictures, 3, *EXAMPLE_SIZE, dtype=torch.uint8)
+    proto = _traced(model.cpu().detector, example)
+    onnx.helper.set_model_props(proto, {CARD_KEY: model.card.model_dump_json()})
+    return proto
+
+
+def _traced(detector: nn.Module, example: Tensor) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # torch's, about its own insides
         program = torch.onnx.export(
-            CandidateRows(model.cpu().detector).eval(),
+            CandidateRows(detector).eval(),
             (example,),
             input_names=[INPUT],
             output_names=[OUTPUT],
-            dynamic_shapes=[{0: "batch", 3: "height", 4: "width"}],
+            dynamic_shapes=[{0: "batch", example.ndim - 2: "height", example.ndim - 1: "width"}],
             verbose=False,
         )
     assert program is not None
@@ -64,24 +74,28 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     ):
         for part in parts:
             part.ClearField("metadata_props")
-    onnx.helper.set_model_props(proto, {CARD_KEY: model.card.model_dump_json()})
     return proto
 
 
 def to_int8(model: Model, windows: Iterable[Tensor]) -> bytes:
-    """`windows` are training batches, which show the range of each layer's values."""
+    """sift from its first convolution on: `motion_features` is several times faster than a graph.
+
+    `windows` are training batches, which show the range of each layer's values.
+    """
     import_onnxruntime()
     from onnxruntime import quantization
 
-    proto = to_onnx(model)
-    proto.ClearField("metadata_props")
+    detector = model.cpu().detector
+    assert isinstance(detector, Detector) and isinstance(detector.stem, MotionStem)
+    example = torch.zeros(2, 3 + model.card.model.pictures, *EXAMPLE_SIZE)
+    proto = _traced(Detector(detector.stem.conv, detector.backbone, detector.head), example)
     # All but the head, whose outputs place boxes to a fraction of a pixel.
     *convolutions, _ = (node for node in proto.graph.node if node.op_type == "Conv")
     outputs = {node.output[0] for node in convolutions}
     residuals = [n for n in proto.graph.node if n.op_type == "Add" and outputs & set(n.input)]
     outputs |= {node.output[0] for node in residuals}
     relus = [n for n in proto.graph.node if n.op_type == "Relu" and n.input[0] in outputs]
-    feeds = ({INPUT: window.numpy()} for window in windows)
+    feeds = ({INPUT: motion_features(window.numpy())} for window in windows)
     with tempfile.TemporaryDirectory() as folder:
         logging.disable(logging.WARNING)  # its advice to optimise a graph that already is
         quantization.quantize_static(

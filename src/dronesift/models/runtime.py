@@ -8,6 +8,7 @@ from dronesift.boxes import Array
 from dronesift.common.errors import DronesiftError
 from dronesift.common.parallel import thread_count
 from dronesift.models.card import StoredModel
+from dronesift.motion.contrast import motion_features
 
 INPUT, OUTPUT = "window", "candidates"
 
@@ -23,7 +24,8 @@ def import_onnxruntime() -> ModuleType:
 
 def region_network(model: StoredModel) -> Network:
     if model.int8 and model.card.search.int8:
-        return onnx_network(model.int8)
+        graph = onnx_network(model.int8)
+        return lambda windows: graph(motion_features(windows))
     return torch_network(model)
 
 

@@ -8,11 +8,9 @@ from torch.nn import functional
 
 from dronesift.models.blocks import Activation, ConvBlock, repeats, scaled
 from dronesift.models.stems import padded
+from dronesift.motion.contrast import KNEE, SURROUND_PX
 
 relu: Activation = partial(nn.ReLU, inplace=True)
-
-SURROUND_PX = 8  # local contrast is a pixel against its surroundings at about this scale
-KNEE = 6.0  # grey levels. Below, differences pass in full; above, they grow as a square root
 
 
 class MotionStem(nn.Module):
@@ -27,6 +25,10 @@ class MotionStem(nn.Module):
         self.conv = ConvBlock(3 + frames, channels, 3, 2, relu)
 
     def forward(self, window: Tensor) -> Tensor:
+        return self.conv(self.features(window).contiguous(memory_format=torch.channels_last))
+
+    @staticmethod
+    def features(window: Tensor) -> Tensor:
         """`window` is (batch, frames, 3, h, w) uint8."""
         window, middle = padded(window).float(), window.shape[1] // 2
         grey = window.sum(2) / (3 * KNEE)
@@ -35,8 +37,7 @@ class MotionStem(nn.Module):
         surround = functional.interpolate(coarse, scale_factor=SURROUND_PX, mode="bilinear")
         changes = torch.cat([before, surround, after], 1) - now
         colour = window[:, middle] / 128 - 1
-        features = torch.cat([colour, changes / (changes.abs() + 1).sqrt()], 1)
-        return self.conv(features.contiguous(memory_format=torch.channels_last))
+        return torch.cat([colour, changes / (changes.abs() + 1).sqrt()], 1)
 
 
 class Residual(nn.Module):

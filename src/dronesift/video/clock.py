@@ -12,11 +12,7 @@ class Clock:
         self._period = period
         self._origin: float | None = None
         self._recent = deque([period], maxlen=15)
-
-    @property
-    def step(self) -> float:
-        """Between frames, lately. A gap does not change it; a new frame rate does."""
-        return median_low(self._recent)
+        self.step = period  # between frames, lately. A gap does not change it; a new rate does
 
     @property
     def stamp(self) -> float:
@@ -38,4 +34,5 @@ class Clock:
         self.now += elapsed
         skipped = max(round(elapsed / self.step) - 1, 0)
         self._recent.append(elapsed)
+        self.step = median_low(self._recent)
         return skipped

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ class Decoder:
                 raise self._refusal("it has no video stream that can be decoded")
             stream = container.streams.video[0]
             clock = Clock(period=1 / float(stream.guessed_rate or stream.average_rate or 25))
-            index, shown_s = -1, 0.0
+            index = -1
             for picture, stamp in self._threaded(container, stream):
                 skipped = clock.advance(stamp)
                 if skipped and self._packets <= self._suspect_until:
@@ -73,10 +74,10 @@ class Decoder:
                 self._touched |= lost > 0
                 self.intact_frames += not self._touched
                 index += 1 + lost
-                shown_s = float(picture.duration * (stream.time_base or 0))
                 yield self._frame(picture, index, clock.now)
             if index < 0:
                 raise self._refusal(self.damage[0] if self.damage else "it holds no frames")
+            shown_s = float(picture.duration * (stream.time_base or 0))
             self._check_end(container, stream, clock.stamp + shown_s, clock.step)
 
     def _open(self) -> av.container.InputContainer:
@@ -126,6 +127,7 @@ class Decoder:
         is_avi = container.format.name == "avi"
         slot_at = {e.pos + 8: e.timestamp for e in stream.index_entries} if is_avi else {}
         slots: list[int] = []
+        base = stream.time_base or Fraction(0)
         packets: Iterator[av.Packet[Any]] = container.demux(stream)
         while True:
             pictures: list[av.VideoFrame] = []
@@ -158,12 +160,15 @@ class Decoder:
                 if picture.is_corrupt:
                     self._note(f"a picture near packet {self._packets} is corrupt", here=True)
                 ticks = heapq.heappop(slots) if slots else picture.pts
-                yield picture, None if ticks is None else float(ticks * (stream.time_base or 0))
+                yield picture, None if ticks is None else ticks * base.numerator / base.denominator
 
     def _frame(self, picture: av.VideoFrame, index: int, time_s: float) -> Frame:
         if max(picture.width, picture.height) > MAX_SIDE:
             raise self._refusal(f"its pictures are over {MAX_SIDE} pixels wide or high")
-        return Frame(index, time_s, upright_pixels(picture, round(picture.rotation / 90) % 4))
+        try:
+            return Frame(index, time_s, upright_pixels(picture, round(picture.rotation / 90) % 4))
+        except av.FFmpegError as error:
+            raise self._refusal(f"its {picture.format.name} pixels cannot be converted") from error
 
     def _check_end(
         self,
