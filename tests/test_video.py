@@ -117,12 +117,12 @@ def test_repeated_stamps_do_not_make_the_clock_drift():
 
 @cases("ok", "partial")
 def test_threads_give_the_same_frames_or_ask_for_care(case):
-    def decoded(threads):
-        decoder = Decoder(VIDEOS / case["file"], threads)
+    def decoded(cores):
+        decoder = Decoder(VIDEOS / case["file"], cores)
         return [(f.index, f.time_s, square_x(f)) for f in decoder], bool(decoder.damage)
 
     try:
-        assert decoded(threads=3) == decoded(threads=1)
+        assert decoded(cores=3) == decoded(cores=1)
     except NeedsCare:
         assert case["outcome"] == "partial" or case["file"] == "clock_reset.ts"
 

@@ -38,14 +38,14 @@ def scan_file(
     if not results.folder.is_dir():
         raise DronesiftError(f"{results.folder}: a node lacks it. Mount it at one path on each.")
 
-    def attempt(threads: int) -> Outcome:
-        return FileScan(model, settings, results, recording).run(Decoder(recording.path, threads))
+    def attempt(cores: int) -> Outcome:
+        return FileScan(model, settings, results, recording).run(Decoder(recording.path, cores))
 
     try:
         try:
             outcome = attempt(thread_count())
         except NeedsCare:
-            outcome = attempt(threads=1)
+            outcome = attempt(cores=1)
     except UnreadableVideo as error:
         outcome = Outcome(status="refused", why=error.why)
     results.keep(recording, outcome)

@@ -32,7 +32,7 @@ def region_network(model: StoredModel) -> Network:
 def onnx_network(graph: bytes) -> Network:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
+    options.intra_op_num_threads = max(thread_count() // 2, 1)  # the rest decode
     # Between frames the cores are the decoder's, and regions come in too many shapes to plan for.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False

@@ -1,6 +1,7 @@
 """Decode a video file to its real end, and say what was wrong with it on the way."""
 
 import heapq
+import logging
 import os
 import re
 from collections.abc import Iterator
@@ -23,9 +24,12 @@ RAW_STREAMS = {"h264", "hevc", "m4v", "mjpeg"}
 TS_PACKET_SIZES = (188, 192, 204)
 MAX_SIDE = 16384
 MAX_SIGNS = 20
-MAX_THREADS = 16
+# Each thread holds a frame, so spare ones keep the cores decoding while the caller is busy.
+THREADS_PER_CORE, MAX_THREADS = 4, 16
 REORDER_PACKETS = 16  # the most that a picture can be shown after its packet
 HARMLESS = re.compile(r"\bSEI\b|APP fields")  # cameras' private metadata, which holds no picture
+
+logging.getLogger("libav").addHandler(logging.NullHandler())  # or decoding threads would print
 
 
 class UnreadableVideo(DronesiftError):
@@ -44,8 +48,9 @@ class NeedsCare(Exception):
 class Decoder:
     """Iterate once for the frames. The public fields are final after that."""
 
-    def __init__(self, path: Path, threads: int = 1) -> None:
-        self.path, self._threads = path, min(threads, MAX_THREADS)
+    def __init__(self, path: Path, cores: int = 1) -> None:
+        self.path = path
+        self._threads = min(THREADS_PER_CORE * cores, MAX_THREADS) if cores > 1 else 1
         self.step_s = 0.0  # between frames, lately
         self.skipped_s = 0.0  # in jumps of its clock
         self.lost_s = 0.0  # to damage, as far as the file tells
