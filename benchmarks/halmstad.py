@@ -97,11 +97,16 @@ def prepare(name: str, source: Path | None, out: Path) -> Path:
     return project
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("set", choices=SETS)
+def place_options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--source", type=Path, help="a local copy, instead of a download")
     parser.add_argument("--out", type=Path, default=Path("halmstad"))
+    return parser
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, parents=[place_options()])
+    parser.add_argument("set", choices=SETS)
     parser.add_argument("--only", nargs="+", metavar="KEY", help="these models, instead of all")
     options = parser.parse_args()
     project = prepare(options.set, options.source, options.out)

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from halmstad import prepare
+from halmstad import place_options, prepare
 
 from dronesift.common.errors import exit_on_error
 from dronesift.evaluation.evaluate import Evaluation
@@ -33,20 +33,19 @@ FASTER_RCNN = {
     "train.batch": 8,
     "train.learning_rate": 0.0005,
 }
-GATE_ONLY = {"train.steps": 1, "/predict.every": 300}  # PSNR and the gate need no detector
+GATE_ONLY = {"train.steps": 1, "/predict.every": 300}  # PSNR needs no detector
 STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and the runs on it
     "backbones": (
         "infrared",
-        {f"yolov5n {key}": Run(key, SHORT) for key in INPUTS}
-        | {f"yolov3 {key}": Run(key, YOLOV3) for key in INPUTS}
+        {f"yolov3 {key}": Run(key, YOLOV3) for key in INPUTS}
         | {"faster_rcnn": Run("single_frame", FASTER_RCNN)},
     ),
     "spacing": (
-        "quadrants",
+        "infrared",
         {f"spacing {n}": Run("cudm", GATE_ONLY | {"model.predictor.spacing": n}) for n in (1, 4)},
     ),
     "steps": (
-        "quadrants",
+        "infrared",
         {
             f"{n} steps": Run("cudm", GATE_ONLY | {"train.predictor.steps": n})
             for n in (1000, 3000, 5000)
@@ -62,12 +61,19 @@ STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and 
     "ablation": (
         "visible",
         {
-            "no motion input": Run("sift", {"model.taps": []}),
             "no gate": Run("sift", {"search.gate": False}),
             "no tracks": Run("sift", {"search.tracks": False}),
             "plain torch": Run("sift", {"search.int8": False}),
         },
     ),
+    "motion": (
+        "visible",
+        {
+            "motion": Run("sift", {"train.steps": 7000}),
+            "no motion": Run("sift", {"train.steps": 7000, "model.taps": []}),
+        },
+    ),
+    "new-scene": ("new-scene", {"sift": Run("sift", {"train.steps": 7000})}),
     "dense": ("quadrants", {"no gate": Run("sift", {"search.gate": False})}),
 }
 
@@ -92,10 +98,8 @@ def run_study(project: Path, runs: dict[str, Run]) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, parents=[place_options()])
     parser.add_argument("study", choices=STUDIES)
-    parser.add_argument("--source", type=Path, help="a local copy, instead of a download")
-    parser.add_argument("--out", type=Path, default=Path("halmstad"))
     options = parser.parse_args()
     name, runs = STUDIES[options.study]
     print(summary_page(run_study(prepare(name, options.source, options.out), runs)))

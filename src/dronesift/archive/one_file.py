@@ -87,17 +87,13 @@ class FileScan:
         def table() -> pa.Table:
             return detection_table(found).append_column("flight", pa.array(numbers, pa.int64()))
 
-        before_s = 0.0
         for result in self._stream.run(self._kept(decoder)):
             frame = self._waiting.popleft()
             self._count(result, frame)
-            step_s, before_s = result.time_s - before_s, result.time_s
             for flight in self._linker.ended(result.time_s):
                 self._land(flight, at_the_end=False)
             if detections := self._unmasked(result.detections):
-                flights = self._linker.update(
-                    result.time_s, min(step_s, decoder.step_s), detections
-                )
+                flights = self._linker.update(result.time_s, decoder.step_s, detections)
                 self._photograph(frame, detections, flights)
                 found.append(replace(result, detections=detections))
                 numbers += [flight.number for flight in flights]

@@ -86,7 +86,8 @@ class Decoder:
             self._check_end(container, stream, clock.stamp + shown_s, clock.step)
 
     def _open(self) -> av.container.InputContainer:
-        if not os.path.isfile(self.path):  # noqa: PTH113 (it raises nothing). A pipe would never end.
+        # A pipe would never end. Unlike pathlib's, this check raises nothing.
+        if not os.path.isfile(self.path):  # noqa: PTH113
             raise self._refusal("it is gone, out of reach, or not a plain file")
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
         try:
