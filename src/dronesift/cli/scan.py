@@ -69,7 +69,7 @@ def scan(
         cluster=cluster,
     )
     for problem in done.summary["problems"]:
-        warn(f"{problem['file']}: {problem['status']} ({problem['why']})")
+        warn(f"{problem['file']}: {problem['status']} ({problem['why']}). Export it again.")
     print(
         f"{done.summary['verdict']}\nFiles searched in this run: {done.scanned}. See "
         f"{out / 'report.html'}"

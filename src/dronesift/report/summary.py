@@ -102,7 +102,8 @@ def psnr_timeline(timelines: list[pd.DataFrame], labels: pd.DataFrame) -> pd.Dat
 def cell(value: float | None, interval: list[float] | None = None) -> str:
     if value is None:
         return "n/a"
-    text = f"{value:.0f}" if isinstance(value, int) or value >= 100 else f"{value:.3f}"
+    digits = 0 if isinstance(value, int) else 1 if value >= 10 else 3
+    text = f"{value:.{digits}f}"
     return text + (f" [{interval[0]:.2f}, {interval[1]:.2f}]" if interval else "")
 
 
