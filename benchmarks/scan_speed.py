@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,7 +22,7 @@ from dronesift.common.parallel import worker_count
 from dronesift.evaluation.detection import Scorer
 from dronesift.report.summary import Table
 
-SCAN = [Path(sys.executable).with_name("dronesift"), "scan"]
+SCAN: list[str | Path] = [Path(sys.executable).with_name("dronesift"), "scan"]
 DECODE = """
 import sys, av
 with av.open(sys.argv[1]) as video:
@@ -32,7 +33,7 @@ with av.open(sys.argv[1]) as video:
 """
 
 
-def seconds(*commands: list[str | Path]) -> float:
+def seconds(*commands: Sequence[str | Path]) -> float:
     """To run them all at once."""
     started = time.perf_counter()
     runs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
@@ -52,7 +53,7 @@ def rates(loop: Path, files: int, minutes: float, work: Path) -> tuple[float, fl
     videos = [work / f"videos/{number}.mp4" for number in range(files)]
     frames = sum(repeat(loop, video, minutes) for video in videos)
     threads = "1" if files > 1 else "0"  # 0 lets FFmpeg choose
-    decoding = seconds(*([sys.executable, "-c", DECODE, video, threads] for video in videos))
+    decoding = seconds(*([sys.executable, "-c", DECODE, str(video), threads] for video in videos))
     return frames / seconds([*SCAN, work / "videos", "--out", work]), frames / decoding
 
 

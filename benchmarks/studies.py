@@ -33,7 +33,8 @@ FASTER_RCNN = {
     "train.batch": 8,
     "train.learning_rate": 0.0005,
 }
-GATE_ONLY = {"train.steps": 1, "/predict.every": 300}  # PSNR needs no detector
+# PSNR needs no detector.
+GATE_ONLY = {"train.steps": 1, "/predict.every": 300, "model.predictor.size": [80, 64]}
 STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and the runs on it
     "backbones": (
         "infrared",

@@ -85,10 +85,11 @@ def test_a_drone_that_is_there_from_the_first_frame(model):
     assert share_found(tracks_on(streamed(model, film(60, drone)), drone)) == 1
 
 
-def test_two_that_cross_keep_their_own_tracks(model):
+@pytest.mark.parametrize(("top", "bottom"), [(40, 110), (50, 100), (30, 120)])
+def test_two_that_cross_keep_their_own_tracks(top, bottom, model):
     east, west = (
-        flight(0, ((60, 40), 0), ((320, 110), 90)),
-        flight(0, ((320, 40), 0), ((60, 110), 90)),
+        flight(0, ((60, top), 0), ((320, bottom), 90)),
+        flight(0, ((320, top), 0), ((60, bottom), 90)),
     )
     results = streamed(model, film(90, east, west))
     tracks = [tracks_on(results, drone) for drone in (east, west)]

@@ -78,10 +78,13 @@ class Tracker:
         self._tracks["seen"][:, frame % self._kept] = 0
         if not len(spots):
             return
-        pairs = np.array(greedy_pairs(self._costs(frame, spots), 3), int).reshape(-1, 2)
-        self._extend(pairs[:, 0], frame, spots[pairs[:, 1]])
-        if len(pairs) < len(spots):
-            self._start(frame, np.delete(spots, pairs[:, 1], 0))
+        costs = self._costs(frame, spots)
+        rows, columns = np.array(greedy_pairs(costs, 3), int).reshape(-1, 2).T
+        # Two that cross look like one that stands still, so each keeps the speed that it had.
+        rivals = np.isfinite(costs[self._tracks["strength"] >= FOLLOW_PRESENCE]).sum(0)
+        self._extend(rows, frame, spots[columns], steer=rivals[columns] < 2)
+        if len(columns) < len(spots):
+            self._start(frame, np.delete(spots, columns, 0))
 
     def settle(self, frame: int) -> tuple[Array, Array]:
         """The track numbers and spots of `frame`, in the light of all that is known by now."""
@@ -116,7 +119,7 @@ class Tracker:
         doubt = 2 - self._tracks["strength"][:, None] - spots[:, PRESENCE]
         return np.where(alive & (distance <= 1), distance + doubt, np.inf)
 
-    def _extend(self, rows: Array, frame: int, spots: Array) -> None:
+    def _extend(self, rows: Array, frame: int, spots: Array, steer: Array) -> None:
         tracks = self._tracks
         before, steps, count = (tracks[name][rows] for name in ("spot", "last", "sightings"))
         steps = frame - steps
@@ -126,7 +129,7 @@ class Tracker:
             tracks["past"][rows[n], np.arange(frame - len(filled), frame) % self._kept] = filled
         velocity, strength = tracks["velocity"][rows], tracks["strength"][rows]
         moved = (spots[:, CENTRE] - before[:, CENTRE]) / steps[:, None]
-        tracks["velocity"][rows] += (moved - velocity) / np.minimum(count, 5)[:, None]
+        tracks["velocity"][rows] += (moved - velocity) * (steer / np.minimum(count, 5))[:, None]
         tracks["strength"][rows] += (spots[:, PRESENCE] - strength) / np.minimum(count + 1, 8)
         self._record(rows, frame, spots)
 
