@@ -27,6 +27,7 @@ from dronesift.video.frame import Frame
 
 ROW_GROUP_FRAMES = 2000
 RETAKE_GAIN = 0.1  # in score, for a flight's picture to be taken again
+CLEAR_PX = 24
 VIEW = 24, 16
 SCHEMA = detection_table([]).schema.append(pa.field("flight", pa.int64()))
 
@@ -127,6 +128,9 @@ class FileScan:
 
     def _photograph(self, frame: Frame, found: Detections, flights: list[Flight]) -> None:
         for flight, box, score in zip(flights, found.boxes, found.scores.tolist(), strict=True):
+            x, y, width, height = box.tolist()
+            if min(x, y, frame.width - x - width, frame.height - y - height) < CLEAR_PX:
+                score /= 2  # most flights are first seen at the edge, and half hidden
             taken = self._snapshots.get(flight)
             if not taken or score > taken.score + RETAKE_GAIN:
                 self._snapshots[flight] = Snapshot(frame, box, score)
