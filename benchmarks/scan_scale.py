@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mosaics import busy_tiles, drone_clips, repeat
+from mosaics import busy_tiles, drone_clips, quiet_tiles, repeat
 from playwright.sync_api import sync_playwright
 from scan_speed import SCAN, loop_of
 
@@ -40,19 +40,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, help="the visible Halmstad clips, with clips.csv")
     parser.add_argument("--minutes", type=float, nargs="*", default=[6, 60])
+    parser.add_argument("--set", choices=["busy", "quiet"], default="busy")
     parser.add_argument("--files", type=int, default=5000)
     parser.add_argument("--out", type=Path, default=Path("halmstad/1080p"))
     options = parser.parse_args()
-    tiles = busy_tiles(drone_clips(options.clips))
+    labels = drone_clips(options.clips)
+    tiles = (busy_tiles if options.set == "busy" else quiet_tiles)(labels)
     with TemporaryDirectory() as scratch:
         work = Path(scratch)
         for minutes in options.minutes:
-            repeat(loop_of("busy", options.clips, tiles, options.out), work / "long.mp4", minutes)
+            repeat(
+                loop_of(options.set, options.clips, tiles, options.out), work / "long.mp4", minutes
+            )
             peak = peak_megabytes(work / "long.mp4", work / f"{minutes}")
-            print(f"{minutes:g} minutes of busy 1080p: {peak:.0f} MB", flush=True)
+            print(f"{minutes:g} minutes of {options.set} 1080p: {peak:.0f} MB", flush=True)
         if not options.files:
             return
-        frames = islice(ClipReader(options.clips / f"{tiles[0].clip}.mp4"), 12)
+        frames = islice(ClipReader(options.clips / f"{next(iter(labels))}.mp4"), 12)
         write_video(
             work / "short.mp4", (f.rgb((96, 0, 128, 128)).transpose(1, 2, 0) for f in frames)
         )

@@ -83,7 +83,7 @@ def compare_with_separate_clips(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, help="the visible Halmstad clips, with clips.csv")
-    parser.add_argument("--minutes", type=float, default=3, help="of each file")
+    parser.add_argument("--minutes", type=float, default=2, help="of each file")
     parser.add_argument("--out", type=Path, default=Path("halmstad/1080p"))
     parser.add_argument("--venv", type=Path, default=Path("halmstad/peer-venv"))
     options = parser.parse_args()
