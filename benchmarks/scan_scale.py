@@ -1,7 +1,7 @@
 """`dronesift scan` on a long file, and on very many: its memory, and how soon its report opens."""
 
 import argparse
-import os
+import re
 import shutil
 import subprocess
 import time
@@ -18,12 +18,18 @@ from dronesift.video.writer import write_video
 
 
 def peak_megabytes(videos: Path, out: Path) -> float:
-    """Of the largest process. One file takes only one."""
-    run = subprocess.Popen([*SCAN, videos, "--out", out])
-    _, status, usage = os.wait4(run.pid, 0)
-    if status:
+    """Of the main process, which is the only one for one file or one core. Linux only.
+
+    Not from `getrusage`, where a child starts with its parent's peak.
+    """
+    run, kilobytes = subprocess.Popen([*SCAN, videos, "--out", out]), 0
+    while run.poll() is None:
+        if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{run.pid}/status").read_text()):
+            kilobytes = int(peak[1])
+        time.sleep(0.1)
+    if run.returncode:
         raise RuntimeError(f"the scan of {videos} failed")
-    return usage.ru_maxrss / 1000
+    return kilobytes / 1000
 
 
 def seconds_to_open(page: Path) -> float:

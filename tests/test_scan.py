@@ -276,3 +276,17 @@ def test_the_manuals_examples_run(archive, tmp_path):
     assert "DataFrame" in shell("python example.py", tmp_path, DRONESIFT_WORKERS=2)
     assert len(examples) == 2 and (tmp_path / "sift.onnx").exists()
     assert cli("labels", tmp_path / "found/detections.parquet").stdout.startswith("clip,frame")
+
+
+def test_a_mask_rescans_only_the_files_that_it_covers_from_this_root(run, archive):
+    run()
+    assert run(ignore=["*flight*:0,0,256,192"]).scanned == 1
+    shutil.copy(archive / "gate/nothing.mp4", archive / "flat.mp4")
+    assert run(archive / "gate", ignore=["fl*:0,0,256,192"]).events.empty
+    assert len(run(ignore=["fl*:0,0,256,192"]).events) == 1
+
+
+def test_a_dead_link_to_a_cameras_folder_makes_a_scan_incomplete(run, archive):
+    (archive / "yard").symlink_to("unmounted")
+    (archive / "loop.mp4").symlink_to("loop.mp4")
+    assert {problem["file"] for problem in run().summary["problems"]} == {"yard", "loop.mp4"}

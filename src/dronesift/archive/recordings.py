@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import digest
+from dronesift.common.settings import ScanSettings
 from dronesift.dataset.discovery import clip_name, videos_among, walk
 from dronesift.motion.flights import Flight
 from dronesift.video.images import natural_order
@@ -45,12 +46,16 @@ class Outcome(BaseModel):
 class Listing:
     root: Path
     recordings: list[Recording] = field(default_factory=list)
-    unlisted: dict[str, Outcome] = field(default_factory=dict)  # folders that would not open
+    unlisted: dict[str, Outcome] = field(
+        default_factory=dict
+    )  # folders and links that would not open
     other_files: Counter[str] = field(default_factory=Counter)  # by extension
 
 
-def list_recordings(paths: Sequence[Path], run: str, is_ours: Callable[[Path], bool]) -> Listing:
-    """A file that is named is tried whatever its extension. `run` digests model and settings."""
+def list_recordings(
+    paths: Sequence[Path], model: str, settings: ScanSettings, is_ours: Callable[[Path], bool]
+) -> Listing:
+    """A file that is named is tried whatever its extension. `model` is the model's digest."""
     paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
     if missing := [path for path in paths if not path.exists()]:
         raise DronesiftError(f"{missing[0]}: no such file or folder. Give videos, or their folder.")
@@ -65,17 +70,26 @@ def list_recordings(paths: Sequence[Path], run: str, is_ours: Callable[[Path], b
         for _, files in walk(path, note):
             files = [file for file in files if not is_ours(file)]
             videos += (found := videos_among(files))
-            others = {*files} - {*found}
-            listing.other_files.update(clip_name(Path(f.suffix or f.name)).lower() for f in others)
+            for other in sorted({*files} - {*found}):
+                try:
+                    other.stat()
+                except OSError as error:  # a dead link may stand for a whole camera's folder
+                    note(error)
+                else:
+                    listing.other_files[clip_name(Path(other.suffix or other.name)).lower()] += 1
     if not videos and not listing.unlisted:
         raise DronesiftError(f"{paths[0]}: holds no video. Check the path, or name the files.")
 
-    videos = list({video.resolve(): video for video in reversed(videos)}.values())  # each once
+    videos = list(
+        {os.path.realpath(video): video for video in reversed(videos)}.values()
+    )  # each once
     stems = Counter(video.with_suffix("") for video in videos)
     for video in sorted(videos, key=lambda video: (video.parent, natural_order(video))):
         name = video.relative_to(root)
         clip = name.with_suffix("") if stems[video.with_suffix("")] == 1 else name
-        key = f"{digest(str(video.resolve()))}-{digest(_stamp(video), run)[:8]}"
+        masks = [mask.box for mask in settings.ignore if mask.covers(clip_name(name))]
+        state = digest(_stamp(video), model, settings.min_score, settings.min_length_s, masks)
+        key = f"{digest(os.path.realpath(video))}-{state[:8]}"
         listing.recordings.append(Recording(video, clip_name(name), clip_name(clip), key))
     return listing
 

@@ -16,7 +16,7 @@ from dronesift.archive.recordings import Outcome, Recording, list_recordings
 from dronesift.archive.results import Results, written_by_a_scan
 from dronesift.archive.videos import write_videos
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import content_digest, digest
+from dronesift.common.files import content_digest
 from dronesift.common.parallel import map_clips
 from dronesift.common.settings import Mask, ScanSettings
 from dronesift.dataset.discovery import clip_name
@@ -68,8 +68,8 @@ def scan(
         "model": {"file": clip_name(Path(model_file.name)), "digest": content_digest([model_file])},
         "settings": settings.model_dump(mode="json"),
     }
-    run = digest(about["model"]["digest"], about["settings"])
-    listing, results = list_recordings(places, run, written_by_a_scan), Results(Path(out))
+    listing = list_recordings(places, about["model"]["digest"], settings, written_by_a_scan)
+    results = Results(Path(out))
     for mask in masks:
         if not any(mask.covers(recording.file) for recording in listing.recordings):
             raise DronesiftError(

@@ -70,10 +70,10 @@ def scan(
     )
     for problem in done.summary["problems"]:
         warn(f"{problem['file']}: {problem['status']} ({problem['why']}). Export it again.")
-    print(
-        f"{done.summary['verdict']}\nFiles searched in this run: {done.scanned}. See "
-        f"{out / 'report.html'}"
-    )
+    print(done.summary["verdict"])
+    if others := done.summary["other_files"]:
+        print("Not taken for video:", ", ".join(f"{n} {kind}" for kind, n in others.items()))
+    print(f"Files searched in this run: {done.scanned}. See {out / 'report.html'}")
     raise typer.Exit(0 if done.complete else INCOMPLETE)
 
 
