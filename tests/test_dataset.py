@@ -1,5 +1,7 @@
 import json
 import shutil
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import cv2
 import numpy as np
@@ -177,7 +179,10 @@ def test_a_labelled_video_that_cannot_be_read_stops(raw):
 def test_the_sample_repeats_and_is_mostly_empty(tmp_path):
     lay_out(tmp_path / "b", {"mine.csv": "kept", "synthetic_007.csv": "from a bigger sample"})
     for name in "ab":
-        write_sample(tmp_path / name, SampleSettings(clips=2, frames=60, size=(96, 64)))
+        # Each in a new process, like the stage: in a well-used one, the encoder's bytes can vary.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            settings = SampleSettings(clips=2, frames=60, size=(96, 64))
+            pool.submit(write_sample, tmp_path / name, settings).result()
     for file in (tmp_path / "a").iterdir():
         assert file.read_bytes() == (tmp_path / "b" / file.name).read_bytes()
     assert [file.name for file in (tmp_path / "b").glob("*[e7].csv")] == ["mine.csv"]

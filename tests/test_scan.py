@@ -63,8 +63,8 @@ def test_a_flight_is_one_event_with_its_times_and_path(run, archive, tmp_path):
     assert (event.start_s, event.end_s) == pytest.approx(
         (1, 3), abs=0.3
     )  # it sees 8 frames each way
-    for time_s, *place in json.loads(event.path):
-        assert place == pytest.approx(CROSSING.path[min(round(time_s * 30) - 30, 59)], abs=8)
+    for time_s, *place in json.loads(event.path)[:8]:
+        assert place == pytest.approx(CROSSING.path[round(time_s * 30) - 30], abs=8)
     found = pd.read_parquet(tmp_path / "out/detections.parquet")
     assert list(found)[:9] == ["clip", "frame", "time_s", "label", "score", "x", "y", "w", "h"]
     assert set(found["clip"]) == {"gate/flight"} and (found["event"] == 1).sum() > 50

@@ -10,7 +10,6 @@ from dronesift.common.errors import DronesiftError
 from dronesift.common.settings import ModelSettings, SplitSettings
 from dronesift.dataset.assignment import assign_clips, read_assignments, write_assignments
 from dronesift.dataset.split import split_frames
-from dronesift.models.inputs import window_indices
 
 NOTHING = pd.DataFrame(columns=["clip", "split", "content", "rule"], dtype=str)
 
@@ -100,7 +99,7 @@ def test_no_frame_of_a_window_crosses_the_split(clips, frames, window):
         split: {
             (row.clip, i)
             for row in rows.itertuples()
-            for i in window_indices(row.frame, ModelSettings(window=window).offsets, frames)
+            for i in ModelSettings(window=window).window_indices(row.frame, frames)
         }
         for split, rows in table.groupby("split")
     }
