@@ -4,13 +4,16 @@ export DVC_NO_ANALYTICS := 1
 
 SET ?= visible
 
-.PHONY: repro test lint halmstad
+.PHONY: repro test quick lint halmstad
 
 repro: .venv/.installed
 	.venv/bin/dvc repro
 
 test: .venv/.installed
 	.venv/bin/pytest -n auto --maxprocesses 4 --dist worksteal
+
+quick: .venv/.installed
+	.venv/bin/pytest -n auto --maxprocesses 4 --dist worksteal -m "not slow"
 
 lint: .venv/.installed
 	.venv/bin/ruff check

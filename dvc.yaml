@@ -1,17 +1,20 @@
 # Device and worker count are not params, so a cache made with a GPU is valid without one.
 stages:
+  # Each of the others depends on a fingerprint of the code that it imports, and of no other.
+  fingerprint:
+    cmd: python stages/fingerprint.py
+    deps:
+      - stages
+      - src/dronesift
+    params: [flow, detectors]
+    outs: [data/fingerprints]
+
   sample:
     foreach: ${sample}
     do:
       cmd: python stages/sample.py
       deps:
-        - stages/sample.py
-        - src/dronesift/boxes.py
-        - src/dronesift/common
-        - src/dronesift/project/params.py
-        - src/dronesift/project/stage.py
-        - src/dronesift/video/writer.py
-        - src/dronesift/dataset/sample.py
+        - data/fingerprints/sample
       params: [sample]
       outs:
         - data/sample: {persist: true} # or DVC would delete footage that somebody put there
@@ -20,16 +23,7 @@ stages:
     cmd: python stages/frames.py
     deps:
       - ${data.path}
-      - stages/frames.py
-      - src/dronesift/boxes.py
-      - src/dronesift/common
-      - src/dronesift/project/params.py
-      - src/dronesift/project/stage.py
-      - src/dronesift/video
-      - src/dronesift/motion/flow.py
-      - src/dronesift/dataset/discovery.py
-      - src/dronesift/dataset/shards.py
-      - src/dronesift/dataset/extraction.py
+      - data/fingerprints/frames
     outs:
       - data/frames: {persist: true} # kept between runs, so only new clips are decoded
 
@@ -38,20 +32,7 @@ stages:
     deps:
       - ${data.path}
       - data/frames
-      - stages/labels.py
-      - src/dronesift/boxes.py
-      - src/dronesift/common
-      - src/dronesift/project/params.py
-      - src/dronesift/project/stage.py
-      - src/dronesift/video
-      - src/dronesift/motion/flow.py
-      - src/dronesift/dataset/discovery.py
-      - src/dronesift/dataset/shards.py
-      - src/dronesift/dataset/extraction.py
-      - src/dronesift/labels
-      - src/dronesift/dataset/catalogue.py
-      - src/dronesift/dataset/pairing.py
-      - src/dronesift/dataset/labelling.py
+      - data/fingerprints/labels
     params: [labels]
     outs: [data/labels.parquet]
 
@@ -61,19 +42,7 @@ stages:
       - ${data.path}
       - data/frames/index.parquet
       - data/labels.parquet
-      - stages/split.py
-      - src/dronesift/boxes.py
-      - src/dronesift/common
-      - src/dronesift/project/params.py
-      - src/dronesift/project/stage.py
-      - src/dronesift/video
-      - src/dronesift/motion/flow.py
-      - src/dronesift/dataset/discovery.py
-      - src/dronesift/dataset/shards.py
-      - src/dronesift/dataset/extraction.py
-      - src/dronesift/dataset/catalogue.py
-      - src/dronesift/dataset/assignment.py
-      - src/dronesift/dataset/split.py
+      - data/fingerprints/split
     params: [split]
     outs:
       - data/split.parquet
@@ -83,17 +52,7 @@ stages:
     cmd: python stages/flow.py
     deps:
       - data/frames
-      - stages/flow.py
-      - src/dronesift/boxes.py
-      - src/dronesift/common
-      - src/dronesift/project/params.py
-      - src/dronesift/project/stage.py
-      - src/dronesift/video
-      - src/dronesift/motion/flow.py
-      - src/dronesift/dataset/discovery.py
-      - src/dronesift/dataset/shards.py
-      - src/dronesift/dataset/extraction.py
-    params: [flow]
+      - data/fingerprints/flow # has the flow params, if any model reads flow
     outs:
       - data/flow: {persist: true}
 
@@ -103,23 +62,10 @@ stages:
       cmd: python stages/train.py ${key}
       deps:
         - data/frames/index.parquet
-        - data/${item.model.input} # frames or flow: flow params retrain only what reads flow
+        - data/${item.model.input} # frames or flow
         - data/labels.parquet
         - data/split.parquet
-        - stages/train.py
-        - src/dronesift/boxes.py
-        - src/dronesift/common
-        - src/dronesift/project/params.py
-        - src/dronesift/project/stage.py
-        - src/dronesift/video
-        - src/dronesift/motion/flow.py
-        - src/dronesift/dataset/discovery.py
-        - src/dronesift/dataset/shards.py
-        - src/dronesift/dataset/extraction.py
-        - src/dronesift/dataset/split.py
-        - src/dronesift/motion/contrast.py
-        - src/dronesift/models
-        - src/dronesift/training
+        - data/fingerprints/train-${key}
       params:
         - detectors.${key}.model
         - detectors.${key}.train
@@ -140,19 +86,7 @@ stages:
         - data/frames/index.parquet # has each video's digest, and so stands for the videos
         - data/split.parquet
         - data/weights/${key}.safetensors
-        - stages/predict.py
-        - src/dronesift/boxes.py
-        - src/dronesift/common
-        - src/dronesift/project/params.py
-        - src/dronesift/project/stage.py
-        - src/dronesift/video
-        - src/dronesift/motion
-        - src/dronesift/dataset/split.py
-        - src/dronesift/dataset/discovery.py
-        - src/dronesift/dataset/shards.py
-        - src/dronesift/dataset/extraction.py
-        - src/dronesift/models
-        - src/dronesift/inference
+        - data/fingerprints/predict-${key}
       params:
         - predict
         - detectors.${key}.search
@@ -171,22 +105,7 @@ stages:
         - data/weights/${key}.safetensors
         - data/predictions/${key}.parquet
         - data/timelines/${key}.parquet
-        - stages/evaluate.py
-        - src/dronesift/boxes.py
-        - src/dronesift/common
-        - src/dronesift/project/params.py
-        - src/dronesift/project/stage.py
-        - src/dronesift/video
-        - src/dronesift/motion/flow.py
-        - src/dronesift/dataset/discovery.py
-        - src/dronesift/dataset/shards.py
-        - src/dronesift/dataset/extraction.py
-        - src/dronesift/motion/psnr_gate.py
-        - src/dronesift/motion/tracker.py
-        - src/dronesift/motion/flights.py
-        - src/dronesift/dataset/split.py
-        - src/dronesift/models/card.py
-        - src/dronesift/evaluation
+        - data/fingerprints/evaluate-${key}
       params:
         - detectors.${key}.search
         - detectors.${key}.thresholds
@@ -205,28 +124,12 @@ stages:
     cmd: python stages/report.py
     deps:
       - data/frames
-      - data/flow
       - data/labels.parquet
       - data/split.parquet
       - data/predictions
       - data/evaluation
-      - stages/report.py
-      - src/dronesift/boxes.py
-      - src/dronesift/common
-      - src/dronesift/project/params.py
-      - src/dronesift/project/stage.py
-      - src/dronesift/video
-      - src/dronesift/motion/flow.py
-      - src/dronesift/dataset/discovery.py
-      - src/dronesift/dataset/shards.py
-      - src/dronesift/dataset/extraction.py
-      - src/dronesift/dataset/split.py
-      - src/dronesift/motion/psnr_gate.py
-      - src/dronesift/motion/tracker.py
-      - src/dronesift/motion/flights.py
-      - src/dronesift/evaluation
-      - src/dronesift/report
-    params: [detectors]
+      - data/fingerprints/report
+    params: [flow, detectors]
     outs:
       - metrics/summary.md: {cache: false}
       - metrics/report.html

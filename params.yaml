@@ -86,5 +86,5 @@ detectors:
       scale_jitter: 0.12
       paste_share: 0.25
       still_share: 0.1
-    search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 15, tracks: true, delay_frames: 12, int8: true}
+    search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 15, tracks: true, delay_s: 0.4, int8: true}
     thresholds: {score: null}

@@ -12,13 +12,13 @@ import pandas as pd
 
 from dronesift.boxes import XYWH, Array, areas
 from dronesift.common.parallel import map_clips
-from dronesift.common.settings import LabelSettings
+from dronesift.dataset.alignment import MotionPeaks, find_misalignment
 from dronesift.dataset.discovery import find_clips
 from dronesift.dataset.pairing import label_files, pair_labels
 from dronesift.labels.model import ClipLabels
 from dronesift.labels.placement import place
-from dronesift.motion.alignment import MotionPeaks, find_misalignment
-from dronesift.video.reader import ClipReader, read_facts
+from dronesift.labels.settings import LabelSettings
+from dronesift.video.reader import ClipReader, read_info
 
 SHIFTS = (3, 5, 10)
 MOVING_PX = 1.0  # a target is moving when its box covers this much a frame, at the median
@@ -51,12 +51,12 @@ def trials(peaks: Array, boxes: pd.DataFrame, fps: float) -> dict[str, list[bool
 
 def try_clip(job: tuple[Path, ClipLabels]) -> dict[str, list[bool]]:
     video, labels = job
-    facts = read_facts(video)
-    boxes = place(labels, facts, LabelSettings()).dropna(subset="label")
+    info = read_info(video)
+    boxes = place(labels, info, LabelSettings()).dropna(subset="label")
     peaks = MotionPeaks(float(np.median(np.sqrt(areas(boxes[XYWH].to_numpy())))))
     for frame in ClipReader(video):
         peaks.push(frame.pixels.luma)
-    return trials(peaks.positions(), boxes, facts.fps or 1)
+    return trials(peaks.positions(), boxes, info.fps or 1)
 
 
 def main() -> None:

@@ -13,12 +13,15 @@ import cv2
 import numpy as np
 
 from dronesift.boxes import Array
+from dronesift.classes import TARGET
 from dronesift.common.parallel import worker_count
-from dronesift.common.settings import FlowSettings, Thresholds
+from dronesift.flow.lucas_kanade import grey, lucas_kanade
+from dronesift.flow.settings import FlowSettings
 from dronesift.inference.timing import frames_per_second
-from dronesift.models.card import ModelCard
+from dronesift.models.card import runnable
 from dronesift.models.model import Model
-from dronesift.motion.flow import grey, lucas_kanade
+from dronesift.models.thresholds import Thresholds
+from dronesift.models.weights import TrainingCard
 from dronesift.project.layout import preset_detectors
 from dronesift.video.reader import ClipReader
 
@@ -50,10 +53,9 @@ def main(video: Path) -> None:
     fps = []
     for key in ("single_frame", "spatiotemporal"):
         model = preset_detectors("paper")[key].model
-        card = ModelCard(
-            classes=["drone"], model=model, flow=SETTINGS, thresholds=Thresholds(score=0.25)
-        )
-        fps.append(frames_per_second(Model(card).stored(), frames, seconds=10))
+        untrained = Model(TrainingCard(classes=(TARGET,), model=model, flow=SETTINGS)).stored()
+        finished = runnable(untrained, thresholds=Thresholds(score=0.25))
+        fps.append(frames_per_second(finished, frames, seconds=10))
         print(f"{key}: {fps[-1]:.2f} FPS")
     print(f"spatiotemporal costs {fps[0] / fps[1]:.2f} times single_frame")
 

@@ -15,26 +15,24 @@ import torch
 from torch import Tensor
 
 from dronesift.common.parallel import worker_count
-from dronesift.common.settings import (
-    DetectorSettings,
-    FlowSettings,
-    LabelSettings,
-    SampleSettings,
-    Thresholds,
-)
 from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.labelling import label_dataset
-from dronesift.dataset.sample import write_sample
-from dronesift.inference.sliding_stem import SlidingStem
+from dronesift.flow.settings import FlowSettings
 from dronesift.inference.timing import frames_per_second
+from dronesift.labels.settings import LabelSettings
 from dronesift.models.card import StoredModel, load_model
+from dronesift.models.cudm.frame_predictor import FramePredictor, prediction_errors
 from dronesift.models.detector import Detector
 from dronesift.models.device import best_device, inference_precision
 from dronesift.models.inputs import flows_between
 from dronesift.models.model import Model
-from dronesift.models.predictor import prediction_errors
+from dronesift.models.thresholds import Thresholds
+from dronesift.models.yolo.sliding_stem import SlidingStem
 from dronesift.project.layout import preset_detectors
+from dronesift.project.params import DetectorSettings
 from dronesift.report.summary import Table
+from dronesift.simulation.sample import write_sample
+from dronesift.simulation.settings import SampleSettings
 from dronesift.training.footage import Footage
 from dronesift.training.train import train_model
 from dronesift.video.frame import Frame
@@ -62,15 +60,16 @@ def outputs(stored: StoredModel, frames: list[Frame], device: torch.device) -> l
     model, settings = Model.ready(stored, device), stored.card.model
     assert isinstance(model.detector, Detector)
     with inference_precision(device):
-        features = SlidingStem(model)(frames[: settings.window])
+        features = SlidingStem(model)(frames[: len(settings.offsets)])
         found = model.detector.head(model.detector.backbone(features))
         answers = [found.objectness, found.classes, found.boxes[..., 2:] - found.boxes[..., :2]]
         answers = [answer - answer.mean() for answer in answers]
-        if model.predictor and (gate := settings.predictor):
+        if isinstance(predictor := getattr(model, "predictor", None), FramePredictor):
+            gate = predictor.settings
             window = pictures(frames[: gate.past_frames + 1])[
                 None, ..., : gate.size[1], : gate.size[0]
             ]
-            answers.append(prediction_errors(model.predictor, window.to(device))["intensity"])
+            answers.append(prediction_errors(predictor, window.to(device))["intensity"])
     return [answer.float().cpu() for answer in answers]
 
 
@@ -83,9 +82,9 @@ def disagreement(stored: StoredModel, frames: list[Frame]) -> float:
 
 def shortened(detector: DetectorSettings, steps: int, size: tuple[int, int]) -> DetectorSettings:
     fields = detector.model_dump(exclude={"search"})
-    for schedule in filter(None, (fields["train"], fields["train"]["predictor"])):
+    for schedule in filter(None, (fields["train"], fields["train"].get("predictor"))):
         schedule.update(steps=steps, epochs=None)
-    for part, key in ((fields["model"], "resize"), (fields["model"]["predictor"], "size")):
+    for part, key in ((fields["model"], "resize"), (fields["model"].get("predictor"), "size")):
         if part:
             part[key] = tuple(map(min, part[key], size))
     return DetectorSettings.model_validate(fields | {"search": {}})
@@ -102,8 +101,7 @@ def measure(
     model = load_model(folder / "model.safetensors").with_card(thresholds=Thresholds(score=0.25))
     rates, waits = [], []
     for network, history in histories.items():
-        schedule = detector.train.predictor if network == "predictor" else detector.train
-        assert schedule
+        schedule = getattr(detector.train, network, detector.train)
         steady = slice(len(history.seconds) // 3, None)  # the loaders' head start has gone by then
         spent = sum(history.seconds[steady])
         rates.append(f"{schedule.batch * len(history.seconds[steady]) / spent:.0f}")

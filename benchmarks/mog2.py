@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from dronesift.common.parallel import map_clips
-from dronesift.common.settings import GateSettings
-from dronesift.dataset.extraction import read_index
+from dronesift.dataset.index import read_index
 from dronesift.dataset.split import labels_in
-from dronesift.evaluation.workload import frame_kinds, workload
+from dronesift.evaluation.workload import workload
+from dronesift.labels.frame_kinds import frame_kinds
+from dronesift.models.cudm.gate import GateSettings
 from dronesift.project.params import read_params
 from dronesift.video.reader import ClipReader
 

@@ -14,9 +14,10 @@ import pandas as pd
 from quadrants import CORNERS, HEIGHT, WIDTH, view_labels
 
 from dronesift.boxes import Array
+from dronesift.classes import TARGET
 from dronesift.common.files import replacing
-from dronesift.common.settings import TARGET, LabelSettings
 from dronesift.dataset.exchange import load_labels
+from dronesift.labels.settings import LabelSettings
 
 FPS, FRAMES = 30, 300
 LOOP = [*range(FRAMES), *reversed(range(FRAMES))]

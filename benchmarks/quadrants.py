@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import XYWH, areas, intersections
+from dronesift.classes import TARGET
 from dronesift.common.files import replacing, write_text
 from dronesift.common.parallel import map_clips
-from dronesift.common.settings import TARGET, LabelSettings
 from dronesift.common.tables import csv_text
 from dronesift.dataset.exchange import load_labels
+from dronesift.labels.settings import LabelSettings
 
 WIDTH, HEIGHT = 320, 256
 CORNERS = {"nw": (0, 0), "ne": (WIDTH, 0), "sw": (0, HEIGHT), "se": (WIDTH, HEIGHT)}

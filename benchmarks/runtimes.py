@@ -14,8 +14,9 @@ import openvino
 from dronesift.models.card import load_model
 from dronesift.models.export import to_onnx
 from dronesift.models.model import Model
-from dronesift.models.runtime import Network, onnx_network, region_network, torch_network
-from dronesift.motion.contrast import motion_features
+from dronesift.models.onnx_runtime import Network, onnx_network
+from dronesift.models.sift.features import motion_features
+from dronesift.models.sift.runtime import region_network, torch_network
 
 
 def with_openvino(graph: bytes, precision: str) -> Network:
@@ -35,7 +36,7 @@ def main() -> None:
     networks = {
         "torch, BatchNorm folded": torch_network(model),
         "ONNX Runtime": onnx_network(graph),
-        "ONNX Runtime, int8": region_network(model),
+        "ONNX Runtime, int8": region_network(model, int8=True),
         "OpenVINO": with_openvino(graph, "f32"),
         "OpenVINO, bfloat16": with_openvino(graph, "bf16"),
         "OpenVINO, int8": lambda windows: quantised(motion_features(windows)),

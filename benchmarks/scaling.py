@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dronesift.common.settings import SampleSettings
-from dronesift.dataset.sample import write_sample
 from dronesift.project.layout import init_project
+from dronesift.simulation.sample import write_sample
+from dronesift.simulation.settings import SampleSettings
 
 STAGES = ("frames", "labels", "split", "flow")
 MAX_TIME, MAX_MEMORY = 12, 1.5

@@ -9,13 +9,14 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dronesift.common.settings import FlowSettings
-from dronesift.dataset.extraction import extract_flow, extract_frames
-from dronesift.video.reader import read_facts
+from dronesift.dataset.extraction import extract_frames
+from dronesift.dataset.flow_shards import extract_flow
+from dronesift.flow.settings import FlowSettings
+from dronesift.video.reader import read_info
 
 
 def main(video: Path) -> None:
-    length_s = read_facts(video).times[-1]
+    length_s = read_info(video).times[-1]
     with TemporaryDirectory() as scratch:
         raw, frames, flow = (Path(scratch, name) for name in ("raw", "frames", "flow"))
         raw.mkdir()

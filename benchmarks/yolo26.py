@@ -17,15 +17,21 @@ import torch
 from torchvision.ops import batched_nms
 
 from dronesift.boxes import NO_TRACK
+from dronesift.classes import TARGET
 from dronesift.common.files import write_text
 from dronesift.common.progress import progress
-from dronesift.common.settings import FlowSettings, ModelSettings, ThresholdSettings, TrainSettings
-from dronesift.dataset.extraction import open_shards, read_index
+from dronesift.dataset.index import open_shards, read_index
 from dronesift.dataset.split import labels_in
 from dronesift.evaluation.evaluate import evaluate
+from dronesift.flow.settings import FlowSettings
+from dronesift.models.card import ModelCard
+from dronesift.models.settings import TrainSettings
+from dronesift.models.thresholds import ThresholdSettings
+from dronesift.models.yolo.settings import YoloSettings
 from dronesift.project.params import read_params
 from dronesift.report.drawing import write_picture
 from dronesift.report.summary import summary_page
+from dronesift.tracking.linking import linked
 from dronesift.training.footage import Footage
 from dronesift.training.sampling import DetectorBatches
 
@@ -46,7 +52,7 @@ def write_crops(footage: Footage, like: TrainSettings, crop: int, folder: Path) 
     shares = like.model_dump(include={"background_share", "class_balance", "clutter_share"})
     batches = DetectorBatches(
         footage,
-        ModelSettings(),
+        YoloSettings(),
         TrainSettings(steps=1, crop=crop, colour_jitter=0, **shares),
         FlowSettings(),
     )
@@ -114,8 +120,8 @@ def main() -> None:
         work,
     )
 
-    scored = pd.read_parquet(data / "timelines/sift.parquet").query("searched")
-    scored = scored[["clip", "frame", "time_s", "searched"]]
+    scored = pd.read_parquet(data / "timelines/sift.parquet").query("scored")
+    scored = scored[["clip", "frame", "time_s", "searched", "scored"]]
     shards = open_shards(data / "frames", set(scored["clip"]))
     for picture, clip, frame, *_ in scored.itertuples():
         write_picture(
@@ -135,7 +141,12 @@ def main() -> None:
     details = {}
     for mode, found in pd.read_csv(work / "found.csv").groupby("mode"):
         found = merged(found, params.predict.nms_iou).join(scored[["clip", "frame"]], on="picture")
-        details[f"yolo26n {mode}"] = evaluate(found, scored, unseen, ThresholdSettings()).details
+        found = found.assign(objectness=found["score"]).join(scored["time_s"], on="picture")
+        for _, rows in found.groupby("clip"):
+            found.loc[rows.index, "track"] = linked(rows, rows["time_s"].to_numpy(), None)
+        card = ModelCard(classes=(TARGET,), model=YoloSettings())
+        _, evaluation = evaluate(found, scored, unseen, ThresholdSettings(), card)
+        details[f"yolo26n {mode}"] = evaluation.details
     print(summary_page(details))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from dronesift.common.files import write_json, write_text
-from dronesift.dataset.extraction import read_index
+from dronesift.dataset.index import read_index
 from dronesift.dataset.split import labels_in
 from dronesift.evaluation.evaluate import evaluate
 from dronesift.models.card import load_model
@@ -16,15 +16,14 @@ from dronesift.project.stage import run_stage
 def main(params: Params, key: str) -> None:
     data, detector = Path("data"), params.detectors[key]
     model = load_model(data / f"weights/{key}.safetensors").with_card(search=detector.search)
-    result = evaluate(
+    thresholds, result = evaluate(
         pd.read_parquet(data / f"predictions/{key}.parquet"),
         pd.read_parquet(data / f"timelines/{key}.parquet"),
         labels_in(data, "val", "test").merge(read_index(data / "frames")[["clip", "content"]]),
         detector.thresholds,
-        model.card.normal_losses,
-        model.card.delay_frames,
+        model.card,
     )
-    model.with_card(thresholds=result.thresholds).save(Path(f"models/{key}.safetensors"))
+    model.with_card(thresholds=thresholds).save(Path(f"models/{key}.safetensors"))
     result.save(data / f"evaluation/{key}")
     write_json(Path(f"metrics/{key}.json"), result.metrics)
     curve = result.pr_curve.to_csv(index=False, float_format="%.4g")

@@ -1,14 +1,15 @@
-"""Compute the optical flow of each new frame shard."""
+"""Compute the optical flow of each new frame shard, if any model reads it."""
 
 from pathlib import Path
 
-from dronesift.dataset.extraction import extract_flow
+from dronesift.dataset.flow_shards import extract_flow
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
 
 
 def main(params: Params) -> None:
-    made = extract_flow(Path("data/frames"), Path("data/flow"), params.flow)
+    frames, out = Path("data/frames"), Path("data/flow")
+    made = extract_flow(frames, out, params.flow, wanted=params.reads_flow)
     print(f"flow shards computed: {made}")
 
 

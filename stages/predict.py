@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dronesift.common.files import write_parquet
 from dronesift.dataset.discovery import Clip
-from dronesift.dataset.extraction import read_index
+from dronesift.dataset.index import read_index
 from dronesift.dataset.split import scored_frames
 from dronesift.inference.predict import predict_clips
 from dronesift.models.card import load_model

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from dronesift.common.files import write_text
-from dronesift.dataset.extraction import open_shards
+from dronesift.dataset.index import open_shards
 from dronesift.dataset.split import labels_in
 from dronesift.evaluation.evaluate import Evaluation
 from dronesift.project.params import Params
@@ -29,11 +29,10 @@ def main(params: Params) -> None:
 
     for key, evaluation in evaluations.items():
         found = pd.read_parquet(data / f"predictions/{key}.parquet")
-        found = found[found["score"] >= evaluation.thresholds.score]
+        found = found[found["score"] >= evaluation.score]
         picture = gallery.detections(frames, test, found, evaluation.timeline)
         write_picture(Path(f"plots/pictures/{key}.png"), picture)
-    flow = open_shards(data / "flow", set(test["clip"]))
-    write_picture(Path("plots/pictures/optical flow.png"), gallery.flows(frames, flow, test))
+    write_picture(Path("plots/pictures/optical flow.png"), gallery.flows(frames, test, params.flow))
     psnr = psnr_timeline([evaluation.timeline for evaluation in evaluations.values()], test)
     write_text(Path("plots/psnr.csv"), psnr.to_csv(index=False))
 

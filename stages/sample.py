@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from dronesift.dataset.sample import write_sample
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
+from dronesift.simulation.sample import write_sample
 
 
 def main(params: Params) -> None:

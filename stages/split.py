@@ -7,7 +7,7 @@ import pandas as pd
 from dronesift.common.files import write_parquet
 from dronesift.dataset.assignment import assign_clips, read_assignments, write_assignments
 from dronesift.dataset.catalogue import read_catalogue
-from dronesift.dataset.extraction import read_index
+from dronesift.dataset.index import read_index
 from dronesift.dataset.split import split_frames
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage

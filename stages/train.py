@@ -4,24 +4,26 @@ from pathlib import Path
 
 from dronesift.common.files import content_digest, write_text
 from dronesift.dataset.split import labels_in
+from dronesift.project.fingerprints import training_fingerprint
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
-from dronesift.training import team
+from dronesift.training import distributed
 from dronesift.training.checkpoints import checkpoints
 from dronesift.training.footage import Footage
 from dronesift.training.train import loss_curves, train_model
 
 
 def main(params: Params, key: str) -> None:
-    model, train, data = params.detectors[key].model, params.detectors[key].train, Path("data")
-    flow = data / "flow" if model.input == "flow" else None
+    detector, data = params.detectors[key], Path("data")
+    model, train = detector.model, detector.train
+    flow = data / "flow" if detector.reads_flow else None
     footage = Footage(labels_in(data, "train"), data / "frames", flow)
     tables = ("labels", "split", "frames/index", f"{model.input}/index")
     inputs = content_digest(data / f"{table}.parquet" for table in tables)
-    run = inputs, model.model_dump(), train.model_dump()
-    with team.joined(), checkpoints(Path(".checkpoints", key), *run) as folder:
+    run = inputs, training_fingerprint(params, key), model.model_dump(), train.model_dump()
+    with distributed.process_group(), checkpoints(Path(".checkpoints", key), *run) as folder:
         trained, histories = train_model(footage, model, train, params.flow, folder)
-        if team.leads():
+        if distributed.is_main_process():
             trained.save(data / f"weights/{key}.safetensors")
             curves = loss_curves(histories).to_csv(index=False, float_format="%.5g")
             write_text(Path(f"plots/training/{key}.csv"), curves)

@@ -6,11 +6,12 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from dronesift.boxes import NO_TRACK
 from dronesift.cli.main import app
-from dronesift.common.facts import ClipFacts
-from dronesift.common.settings import SampleSettings
-from dronesift.dataset.sample import Flight, Scene
+from dronesift.models.card import ModelCard
+from dronesift.models.families import model_settings
+from dronesift.simulation.sample import Flight, Scene
+from dronesift.simulation.settings import SampleSettings
+from dronesift.video.info import VideoInfo
 from dronesift.video.writer import write_video
 
 CHECKOUT = Path(__file__).parents[1]
@@ -35,14 +36,14 @@ def printed_labels(*arguments):
     return pd.read_csv(io.StringIO(cli("labels", *arguments).stdout))
 
 
-def facts(frames=12, size=(640, 512), fps=30, **changes):
+def info(frames=12, size=(640, 512), fps=30, **changes):
     fields = {
         "times": [n / fps for n in range(frames)],
         "usable_frames": frames,
         "damage": [],
         "image_names": [],
     }
-    return ClipFacts(*size, **fields | changes)
+    return VideoInfo(*size, **fields | changes)
 
 
 def plain_video(path, frames=12, size=(640, 512), shade=128):
@@ -62,7 +63,7 @@ def label_table(rows):
 def detection_table(rows):
     return pd.DataFrame(
         rows, columns=["clip", "frame", "label", "x", "y", "w", "h", "score"]
-    ).assign(track=NO_TRACK)
+    ).assign(track=range(len(rows)), objectness=lambda table: table["score"])
 
 
 def flight(start, *legs):
@@ -77,3 +78,15 @@ def flight(start, *legs):
 
 def sky(frames, *flights, seed=3):
     return list(Scene(256, 192, np.random.default_rng(seed)).film(list(flights), frames))
+
+
+def model_of(**fields):
+    return model_settings(fields)
+
+
+def build_detector(settings, classes):
+    return settings.part("network").build(settings, classes)["detector"]
+
+
+def card_of(**fields):
+    return ModelCard(classes=["drone"], model=fields)

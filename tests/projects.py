@@ -3,10 +3,12 @@
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from helpers import CHECKOUT
 from ruamel.yaml import YAML
 
 from dronesift.project.layout import init_project
@@ -106,3 +108,19 @@ def assert_cache_is_intact(project):
     assert all(
         name.replace("/", "").removesuffix(".dir") == digest for name, digest in cached.items()
     )
+
+
+def copy_of_checkout(folder):
+    folder.mkdir()
+    for name in ("src", "stages"):
+        shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
+    for name in (
+        "dvc.yaml",
+        "params.yaml",
+        "pyproject.toml",
+        "README.md",
+        ".dvcignore",
+        ".gitignore",
+    ):
+        shutil.copy(CHECKOUT / name, folder)
+    return folder

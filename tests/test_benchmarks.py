@@ -16,6 +16,7 @@ from dronesift.video.pixels import Yuv420Pixels
 from dronesift.video.reader import ClipReader
 
 
+@pytest.mark.slow
 def test_halmstad_is_fetched_at_its_revision_and_cut_to_the_listed_clips(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", environment()["PATH"])
     revision = shell(
@@ -67,6 +68,7 @@ def test_each_study_is_a_change_of_params_alone(study, tmp_path):
         assert run.key in read_params(tmp_path / "params.yaml").detectors
 
 
+@pytest.mark.slow
 def test_cudms_studies_run_as_dvc_experiments(footage, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", environment()["PATH"])
     project = tiny_project(tmp_path, footage, "cudm")

@@ -13,9 +13,10 @@ from projects import digests, environment, shell, tiny_project
 
 from dronesift.archive.results import OUTPUTS
 from dronesift.common.cluster import keeping_to_this_machine
-from dronesift.common.settings import SampleSettings
-from dronesift.dataset.sample import write_sample
+from dronesift.simulation.sample import write_sample
+from dronesift.simulation.settings import SampleSettings
 
+pytestmark = pytest.mark.slow
 START = """
 import sys
 from ray.cluster_utils import Cluster

@@ -10,10 +10,11 @@ import pytest
 from helpers import FORMATS, VIDEOS, plain_video
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import LabelSettings, SampleSettings
 from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.labelling import label_dataset
-from dronesift.dataset.sample import write_sample
+from dronesift.labels.settings import LabelSettings
+from dronesift.simulation.sample import write_sample
+from dronesift.simulation.settings import SampleSettings
 
 HEADER = "frame,label,x,y,w,h\n"
 

@@ -3,17 +3,17 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import detection_table, label_table
+from helpers import card_of, detection_table, label_table
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from dronesift.boxes import XYWH
-from dronesift.common.settings import GateThresholds, ThresholdSettings
 from dronesift.evaluation.detection import SIZES, Scorer
 from dronesift.evaluation.evaluate import evaluate, set_id
-from dronesift.motion.psnr_gate import PsnrDrop, opens
+from dronesift.models.cudm.gate import CudmThresholdSettings, GateThresholds, PsnrDrop, opens
+from dronesift.models.thresholds import ThresholdSettings
 
 CLASSES = ["bird", "drone"]
 BOX = (10, 10, 20, 20)
@@ -117,7 +117,7 @@ def scored(labels):
 
 def searched(labels, **columns):
     frames = labels[["clip", "frame"]].drop_duplicates()
-    return frames.assign(time_s=frames["frame"] / 30, searched=True, **columns)
+    return frames.assign(time_s=frames["frame"] / 30, searched=True, scored=True, **columns)
 
 
 def test_the_threshold_comes_from_validation_alone():
@@ -129,9 +129,9 @@ def test_the_threshold_comes_from_validation_alone():
             ("test", 0, "drone", *BOX, 0.6),
         ]
     )
-    result = evaluate(found, searched(labels), labels, ThresholdSettings())
+    thresholds, result = evaluate(found, searched(labels), labels, ThresholdSettings(), card_of())
     assert (
-        result.thresholds.score,
+        thresholds.score,
         result.metrics["test"]["recall"],
         result.metrics["test"]["ap"],
     ) == (0.8, 0, 1)
@@ -147,9 +147,10 @@ def test_a_drone_in_a_skipped_frame_is_a_miss_and_the_gate_is_paid_for():
     found = detection_table([(*row, 0.9) for row in rows if row[1] >= 90])
     psnr = [40] * 90 + [35] * 10 + [40] * 95 + [35] * 5  # on test, half the flight goes unnoticed
     timeline = searched(labels, psnr=psnr, intensity=0.0, gate_gflop=2.0, detector_gflop=1.0)
-    result = evaluate(found, timeline, labels, ThresholdSettings(), {"intensity": [1.0]})
+    card = card_of(predictor={}).model_copy(update={"normal_losses": {"intensity": [1.0]}})
+    thresholds, result = evaluate(found, timeline, labels, CudmThresholdSettings(), card)
     test = result.metrics["test"]
-    assert (result.thresholds.gate.limit_db, test["recall"], test["drone_frames_kept"]) == (
+    assert (thresholds.gate.limit_db, test["recall"], test["drone_frames_kept"]) == (
         2.5,
         0.5,
         0.5,

@@ -1,3 +1,5 @@
+from itertools import count, islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +7,11 @@ from helpers import detection_table, label_table
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dronesift.detections import Detections
 from dronesift.evaluation.events import EventScorer, poisson_upper
-from dronesift.motion.flights import MAX_PATH_POINTS, Flight
+from dronesift.events.builder import EventBuilder
+from dronesift.events.event import MAX_PATH_POINTS, Event
+from dronesift.events.settings import EventSettings
 
 HERE, THERE = (10, 10, 20, 20), (400, 300, 20, 20)
 
@@ -16,8 +21,10 @@ def scored(found, flown, delay=0, every=1):
     labels = label_table([("a", n, "drone", *HERE) if n in flown else ("a", n) for n in range(600)])
     frames = np.arange(600)
     timeline = pd.DataFrame({"clip": "a", "frame": frames, "time_s": frames / 10})
-    timeline["answered"] = frames % every == 0
-    return EventScorer(detection_table(found), timeline, labels, delay)
+    timeline["searched"] = frames % every == 0
+    detections = detection_table(found)
+    detections["track"] = detections["x"]  # each stays in a place of its own
+    return EventScorer(detections, timeline, labels, delay / 10, EventSettings())
 
 
 def seen(frames, box=HERE, score=0.9, label="drone"):
@@ -61,9 +68,54 @@ def test_no_false_alarm_in_a_minute_proves_little():
 
 @given(frames=st.integers(1, 20_000))
 def test_a_path_of_any_length_stays_small_and_even(frames):
-    flight = Flight(0, "drone")
+    flight = Event("", 0, 0)
     for frame in range(frames):
-        flight.add((frame / 30, frame, 0))
+        flight.add_point((frame / 30, frame, 0))
     assert (flight.start_s, flight.end_s) == (0, (frames - 1) / 30)
     assert len(flight.path) <= MAX_PATH_POINTS
     assert np.diff([p[0] for p in flight.path]).max(initial=0) <= max(1, flight.end_s / 4)
+
+
+def told(*stretches, min_score=0.5):
+    """One track at 10 frames a second. A stretch is seconds, objectness and chance of drone."""
+    builder, news, frames = EventBuilder(min_score), [], count()
+    for seconds, objectness, drone in stretches:
+        columns = [HERE], [objectness], [[1 - drone, drone]], [7]
+        found = Detections(("bird", "drone"), *map(np.array, columns))
+        for frame in islice(frames, round(10 * seconds)):
+            news += [
+                (frame / 10, state, e.label, e)
+                for state, e in builder.update(frame / 10, 0.1, found)
+            ]
+    return news + [(None, state, e.label, e) for state, e in builder.finish()]
+
+
+def test_an_event_is_told_while_it_goes_on_and_when_it_ends():
+    news = told((5, 0.9, 1), (3, 0, 1))
+    assert [item[:3] for item in news] == [(0.2, "start", "drone"), (7.0, "end", "drone")]
+    assert (news[0][3].start_s, news[0][3].end_s) == (0, 4.9)
+
+
+def test_what_is_surely_there_and_half_a_drone_is_a_drone():
+    assert told((1, 0.6, 0.49))[-1][1:3] == ("end", "drone")
+
+
+def test_a_flight_that_was_a_drone_for_a_while_is_one_drone_event():
+    news = told((4, 0.9, 0.1), (0.5, 0.9, 0.9), (9, 0.9, 0.1))
+    assert [item[1:3] for item in news] == [
+        ("start", "bird"),
+        ("change", "drone"),
+        ("end", "drone"),
+    ]
+    assert told((4, 0.9, 0.1), (0.1, 0.9, 0.9), (9, 0.9, 0.1))[-1][2] == "bird"
+
+
+def test_faint_sightings_hold_a_flight_together_and_start_none():
+    assert len(told((1, 0.9, 1), (5, 0.2, 1), (1, 0.9, 1))) == 2
+    assert told((9, 0.2, 1)) == []
+
+
+def test_an_id_does_not_depend_on_the_threshold():
+    flight = (1, 0.3, 1), (1, 0.9, 1)
+    (*_, low), (*_, high) = (told(*flight, min_score=score)[0] for score in (0.2, 0.8))
+    assert low.id == high.id and low.start_s < high.start_s

@@ -5,27 +5,31 @@ from itertools import islice
 
 import pytest
 import torch
+from helpers import model_of
 
-from dronesift.common.settings import FlowSettings, ModelSettings, PredictSettings, TrainSettings
+from dronesift.flow.settings import FlowSettings
 from dronesift.inference.stream import Stream
 from dronesift.models.card import load_model
 from dronesift.models.model import Model
+from dronesift.models.predict_settings import PredictSettings
+from dronesift.models.settings import TrainSettings
+from dronesift.models.yolo.settings import YOLOV5_SIZES
 from dronesift.project.layout import preset_detectors
-from dronesift.report.paper_tables import YOLOV5_SIZES, method_name
 from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.footage import Footage
 from dronesift.training.train import train_model
 from dronesift.video.reader import ClipReader
 
+pytestmark = pytest.mark.slow
 FULL = {"width": 1, "depth": 1}
 BACKBONES = [{"backbone": "yolov3"} | FULL, {"backbone": "yolov4"} | FULL] + [
     {"width": width, "depth": depth} for width, depth in YOLOV5_SIZES
 ]
 INPUTS = [{}, {"window": 9}, {"window": 9, "input": "flow"}]
-MODELS = [ModelSettings(**backbone, **inputs) for backbone in BACKBONES for inputs in INPUTS] + [
-    ModelSettings(backbone="faster_rcnn", **FULL),
-    ModelSettings(backbone="faster_rcnn", width=0.25),
-    ModelSettings(backbone="ssd", resize=(300, 300)),
+MODELS = [model_of(**backbone, **inputs) for backbone in BACKBONES for inputs in INPUTS] + [
+    model_of(backbone="faster_rcnn", **FULL),
+    model_of(backbone="faster_rcnn", width=0.25),
+    model_of(backbone="ssd", resize=(300, 300)),
 ]
 
 
@@ -50,7 +54,7 @@ def stepped(prepared, tmp_path, monkeypatch):
     return step
 
 
-@pytest.mark.parametrize("settings", MODELS, ids=method_name)
+@pytest.mark.parametrize("settings", MODELS, ids=lambda settings: settings.method)
 def test_it_trains_a_step_saves_loads_and_predicts(settings, stepped, footage, tmp_path):
     train = TrainSettings(
         steps=1, batch=2, crop=None if settings.resize else 64, learning_rate=1e-5
@@ -68,8 +72,7 @@ def test_the_paper_preset_takes_a_step_at_the_papers_resolution(key, stepped):
         preset_detectors("paper")[key],
         {"steps": 1, "epochs": None, "batch": 1, "accumulate": 1},
     )
-    predictor = detector.train.predictor and detector.train.predictor.model_copy(update=one)
-    model = stepped(
-        detector.model, detector.train.model_copy(update=one | {"predictor": predictor})
-    )
+    if key == "cudm":
+        one["predictor"] = detector.train.predictor.model_copy(update=one)
+    model = stepped(detector.model, detector.train.model_copy(update=one))
     assert model.card.model.resize == ((480, 480) if key == "cudm" else (1920, 1080))

@@ -7,9 +7,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dronesift.common.settings import FlowSettings
-from dronesift.models import torch_flow
-from dronesift.motion.flow import flow_to_hsv, grey, lucas_kanade, quantised_flow
+from dronesift.flow import differentiable
+from dronesift.flow.lucas_kanade import flow_to_hsv, grey, lucas_kanade, quantised_flow
+from dronesift.flow.settings import FlowSettings
 
 
 def waves(u=0.0, v=0.0):
@@ -60,7 +60,7 @@ def test_equals_least_squares_made_of_opencv_filters(window):
 def test_the_torch_version_agrees_and_has_gradients():
     before, after = waves(), waves(0.4, -0.3)
     moved = torch.tensor(after[None], dtype=torch.float32, requires_grad=True)
-    flow = torch_flow.lucas_kanade(torch.tensor(before[None]).float(), moved, FlowSettings())
+    flow = differentiable.lucas_kanade(torch.tensor(before[None]).float(), moved, FlowSettings())
     assert flow[0].detach().numpy() == pytest.approx(
         lucas_kanade(before, after, FlowSettings())[:, 2:-2, 2:-2], abs=1e-3
     )
@@ -79,9 +79,9 @@ def test_the_gpus_formulas_give_the_stored_flow_and_its_picture(window):
     frames = np.random.default_rng(0).integers(0, 256, (3, 3, 40, 50), np.uint8)
     settings = FlowSettings(window=window)
     stored = np.stack([quantised_flow(grey(a), grey(b), settings) for a, b in pairwise(frames)])
-    computed = torch_flow.quantised_flows(torch.from_numpy(frames), settings).numpy()
+    computed = differentiable.quantised_flows(torch.from_numpy(frames), settings).numpy()
     assert np.mean(computed != stored) < 1e-3 and np.abs(computed - stored).max() <= 1
-    assert np.array_equal(torch_flow.flow_to_hsv(torch.from_numpy(stored)), flow_to_hsv(stored))
+    assert np.array_equal(differentiable.flow_to_hsv(torch.from_numpy(stored)), flow_to_hsv(stored))
 
 
 def test_hsv_is_direction_full_saturation_and_speed():

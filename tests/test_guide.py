@@ -11,6 +11,8 @@ from helpers import CHECKOUT
 from moto.server import ThreadedMotoServer
 from projects import digests, shell, shrink, stages_run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def s3():
@@ -70,7 +72,7 @@ def test_the_guide_from_top_to_bottom(footage, s3, tmp_path):
     run("dvc cache dir")
     assert (clone / "models/spatiotemporal.safetensors").stat().st_nlink > 1
     swept = run("dvc exp run")
-    assert stages_run(swept) == {"evaluate@spatiotemporal", "report"}
+    assert stages_run(swept) == {"fingerprint", "evaluate@spatiotemporal", "report"}
     assert "score-0.4" in shell("dvc exp list", clone)
     assert stages_run(run("dronesift upgrade")) == set()
     assert not blocks

@@ -5,18 +5,18 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FORMATS, cli, facts, plain_video, printed_labels, shared
+from helpers import FORMATS, cli, info, plain_video, printed_labels, shared
 from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from dronesift.boxes import XYWH
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import LabelSettings
 from dronesift.dataset.exchange import ClipTable, export, load_labels
 from dronesift.dataset.pairing import label_files
 from dronesift.labels.placement import place
 from dronesift.labels.reader import read_labels
+from dronesift.labels.settings import LabelSettings
 
 EXPORTS = {
     folder.name: next(folder.iterdir()) for folder in sorted(FORMATS.iterdir()) if folder.is_dir()
@@ -48,7 +48,7 @@ def placed(path, on=None, **settings):
     if errors:
         raise errors[0]
     (labels,) = found
-    return place(labels, on or facts(), LabelSettings(**settings))
+    return place(labels, on or info(), LabelSettings(**settings))
 
 
 def written(path, content):
@@ -140,7 +140,7 @@ def test_a_bad_row_is_named(row, message, tmp_path):
 
 def test_labels_for_another_size_stop_with_both_sizes():
     with pytest.raises(DronesiftError, match=r"640x512.*1280x720"):
-        placed(EXPORTS["coco"], facts(size=(1280, 720)))
+        placed(EXPORTS["coco"], info(size=(1280, 720)))
 
 
 def test_classes_are_mapped_and_boxes_cut_to_the_picture(tmp_path):
@@ -159,7 +159,7 @@ def test_classes_are_mapped_and_boxes_cut_to_the_picture(tmp_path):
 
 
 def test_labels_stop_where_the_damage_starts():
-    table = placed(EXPORTS["mot"], facts(frames=9, usable_frames=5, damage=["cut"]))
+    table = placed(EXPORTS["mot"], info(frames=9, usable_frames=5, damage=["cut"]))
     assert table["frame"].tolist() == [0, 1, 2, 3, 4]
 
 
@@ -266,11 +266,11 @@ def test_label_studio_at_24_fps_lands_on_a_30_fps_video_by_time(tmp_path):
     path = written(
         tmp_path / "a.json", [{"annotations": [{"result": [region]}], "data": {"video": "a.mp4"}}]
     )
-    table = placed(path, facts(frames=60, size=(100, 100)))
+    table = placed(path, info(frames=60, size=(100, 100)))
     assert table["frame"].tolist() == list(range(60))
     assert table["x"].dropna().tolist() == pytest.approx(np.arange(31) * 2.0)  # 60 px in one second
     with pytest.raises(DronesiftError, match=r"2\.00 s.*1\.00 s"):
-        placed(path, facts(frames=30))
+        placed(path, info(frames=30))
 
 
 @pytest.mark.parametrize(

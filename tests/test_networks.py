@@ -1,17 +1,19 @@
 import pytest
 import torch
+from helpers import build_detector, model_of
 from torch.nn import functional
 from torchvision.models.detection import FasterRCNN_ResNet50_FPN_Weights, SSD300_VGG16_Weights
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import ModelSettings, PredictorSettings
-from dronesift.models.blocks import Focus, PyramidPool
-from dronesift.models.card import ModelCard, StoredModel, load_model
+from dronesift.models.card import ModelCard, load_model
 from dronesift.models.cost import gflop_per_frame
+from dronesift.models.cudm.settings import FramePredictorSettings
 from dronesift.models.losses import IGNORED, detection_loss, varifocal
-from dronesift.models.model import Model, build_detector
+from dronesift.models.model import Model
+from dronesift.models.weights import ModelFile
+from dronesift.models.yolo.blocks import Focus, PyramidPool
 
-SMALL = ModelSettings(width=0.125)
+SMALL = model_of(width=0.125)
 
 
 @pytest.mark.parametrize(
@@ -29,7 +31,7 @@ SMALL = ModelSettings(width=0.125)
 def test_full_size_networks_match_the_published_ones(
     backbone, width, depth, classes, parameters, gflop
 ):
-    settings = ModelSettings(backbone=backbone, width=width, depth=depth)
+    settings = model_of(backbone=backbone, width=width, depth=depth)
     with torch.device("meta"):
         assert sum(p.numel() for p in build_detector(settings, classes).parameters()) == parameters
     assert gflop_per_frame(settings, classes, (640, 640))["detector_gflop"] == pytest.approx(
@@ -46,7 +48,7 @@ def test_full_size_networks_match_the_published_ones(
 )
 def test_full_size_baselines_are_torchvisions(settings, published):
     with torch.device("meta"):
-        modules = build_detector(ModelSettings(**settings), 90).modules()
+        modules = build_detector(model_of(**settings), 90).modules()
     # Its published ResNet has frozen BatchNorm, which does not count.
     counted = (m for m in modules if not isinstance(m, torch.nn.BatchNorm2d))
     total = sum(p.numel() for module in counted for p in module.parameters(recurse=False))
@@ -54,8 +56,8 @@ def test_full_size_baselines_are_torchvisions(settings, published):
 
 
 def test_the_papers_gate_costs_more_than_its_detector():
-    settings = ModelSettings(
-        backbone="yolov4", width=1, depth=1, resize=(480, 480), predictor=PredictorSettings()
+    settings = model_of(
+        backbone="yolov4", width=1, depth=1, resize=(480, 480), predictor=FramePredictorSettings()
     )
     assert gflop_per_frame(settings, 4, (1920, 1080)) == pytest.approx(
         {"gate_gflop": 176, "detector_gflop": 79}, rel=0.06
@@ -123,6 +125,6 @@ def test_a_pickle_or_a_newer_model_is_refused(tmp_path):
     torch.save({"weights": torch.zeros(1)}, path := tmp_path / "m.safetensors")
     with pytest.raises(DronesiftError, match="not a dronesift model"):
         load_model(path)
-    StoredModel(ModelCard(format_version=99, classes=["drone"], model=SMALL), {}).save(path)
+    ModelFile(ModelCard(format_version=99, classes=["drone"], model=SMALL), {}).save(path)
     with pytest.raises(DronesiftError, match="newer dronesift"):
         load_model(path)

@@ -3,17 +3,18 @@
 import shutil
 
 import pytest
-from helpers import VIDEOS, detection_table, flight, sky
+from helpers import VIDEOS, card_of, detection_table, flight, sky
 from playwright.sync_api import sync_playwright
 
 from dronesift.archive import scan
-from dronesift.common.settings import ThresholdSettings
-from dronesift.dataset.extraction import open_shards
+from dronesift.dataset.index import open_shards
 from dronesift.evaluation.evaluate import evaluate
 from dronesift.models.card import load_model
+from dronesift.models.thresholds import ThresholdSettings
 from dronesift.report.comparison import comparison_page
 from dronesift.video.writer import write_video
 
+pytestmark = pytest.mark.slow
 NAME = "<img src=x onerror=alert(1)>\"'&amp;#%20"
 LABEL = "</script><script>alert(2)</script><!--"
 QUIET = [
@@ -48,7 +49,7 @@ def test_the_scan_page(opened, tmp_path):
     for number in range(62):
         shutil.copy(video, tmp_path / f"in/copy {number}.mp4")
     shutil.copy(VIDEOS / "text.mp4", tmp_path / f"in/bad {NAME}.mp4")
-    classes = [f"{LABEL}1", f"{LABEL}2", "drone", f"{LABEL}3"]
+    classes = f"{LABEL}1", f"{LABEL}2", "drone", f"{LABEL}3"
     load_model().with_card(classes=classes).save(model := tmp_path / NAME)
     events = scan(tmp_path / "in", tmp_path / "out", model=model, min_score=0.05).events
     page = opened(tmp_path / "out/report.html")
@@ -88,10 +89,12 @@ def test_the_page_that_compares_models(opened, prepared, tmp_path):
     labels = labels[labels["clip"].isin(names)].replace({"clip": names, "label": {"bird": LABEL}})
     labels = labels.assign(split=labels["clip"].map({NAME: "test", "b": "val"}), content="")
     timeline = labels[["clip", "frame"]].drop_duplicates()
-    timeline = timeline.assign(time_s=timeline["frame"] / 30, searched=True)
-    right = labels[labels["label"] == "drone"].assign(score=0.9)[list(detection_table([]))]
+    timeline = timeline.assign(time_s=timeline["frame"] / 30, searched=True, scored=True)
+    right = labels[labels["label"] == "drone"].assign(score=0.9, objectness=0.9, track=0)[
+        list(detection_table([]))
+    ]
     evaluations = {
-        key: evaluate(found, timeline, labels, ThresholdSettings(score=0.5))
+        key: evaluate(found, timeline, labels, ThresholdSettings(score=0.5), card_of())[1]
         for key, found in {"good": right, "bad": right.assign(y=right["y"] + 20)}.items()
     }
     (tmp_path / "page.html").write_text(comparison_page(evaluations, labels, shards))

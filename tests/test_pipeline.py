@@ -1,59 +1,17 @@
-import ast
 import json
 import shutil
 import site
 import sys
-from pathlib import Path
 
-import grimp
 import pandas as pd
 import pytest
 from helpers import CHECKOUT
-from projects import digests, set_params, shell, shrink, stages_run, tiny_project
-from ruamel.yaml import YAML
+from projects import copy_of_checkout, digests, set_params, shell, shrink, stages_run, tiny_project
 
 from dronesift.common.errors import DronesiftError
 from dronesift.project.layout import init_project, upgrade_project
 
-STAGES = YAML(typ="safe").load(CHECKOUT / "dvc.yaml")["stages"]
-
-
-def copy_of_checkout(folder):
-    folder.mkdir()
-    for name in ("src", "stages"):
-        shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
-    for name in (
-        "dvc.yaml",
-        "params.yaml",
-        "pyproject.toml",
-        "README.md",
-        ".dvcignore",
-        ".gitignore",
-    ):
-        shutil.copy(CHECKOUT / name, folder)
-    return folder
-
-
-@pytest.mark.parametrize("stage", STAGES)
-def test_a_stage_depends_on_all_the_code_that_it_imports(stage):
-    graph = grimp.build_graph("dronesift", cache_dir=None)
-    script = ast.parse((CHECKOUT / f"stages/{stage}.py").read_text())
-    named = {
-        name
-        for node in ast.walk(script)
-        if isinstance(node, ast.ImportFrom)
-        for name in (node.module, *(f"{node.module}.{a.name}" for a in node.names))
-    }
-    direct = named & graph.modules
-    used = direct.union(*map(graph.find_upstream_modules, direct))
-    files = {
-        Path("src", *module.split(".")).with_suffix(".py")
-        for module in used
-        if not graph.find_children(module)
-    }
-    deps = STAGES[stage].get("do", STAGES[stage])["deps"]
-    assert files and f"stages/{stage}.py" in deps
-    assert [str(file) for file in files if not any(file.is_relative_to(dep) for dep in deps)] == []
+pytestmark = pytest.mark.slow
 
 
 def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
@@ -92,16 +50,12 @@ def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
         },
     )
     retrained = {f"{stage}@spatiotemporal" for stage in ("train", "predict", "evaluate")}
-    assert stages_run(shell("dvc repro", checkout)) == retrained | {"evaluate@cudm", "report"}
-    assert "test.workload_reduction" in shell("dvc metrics diff", checkout)
-
-    with (checkout / "src/dronesift/evaluation/matching.py").open("a") as file:
-        file.write("# edited\n")
-    assert json.loads(shell("dvc status --json", checkout)).keys() == {
+    assert stages_run(shell("dvc repro", checkout)) == retrained | {
+        "fingerprint",
         "evaluate@cudm",
-        "evaluate@spatiotemporal",
         "report",
     }
+    assert "test.workload_reduction" in shell("dvc metrics diff", checkout)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -136,7 +90,7 @@ def test_a_slip_in_the_last_params_stops_the_first_stage(footage, tmp_path):
     project = tiny_project(tmp_path, footage, "cudm")
     set_params(project, {"detectors.cudm.train.predictor.learning_rat": 1})
     output = shell("dvc repro", project, succeeds=False)
-    assert stages_run(output) == {"frames"}
+    assert stages_run(output) == {"fingerprint"}
     assert "predictor.learning_rat: unknown key. Did you mean 'learning_rate'?" in output
     assert "Traceback" not in output
 

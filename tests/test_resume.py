@@ -8,10 +8,11 @@ import time
 import pytest
 from projects import assert_cache_is_intact, digests, environment, set_params, shell, tiny_project
 
-from dronesift.common.settings import SampleSettings
-from dronesift.dataset.sample import write_sample
 from dronesift.dataset.shards import Shard
+from dronesift.simulation.sample import write_sample
+from dronesift.simulation.settings import SampleSettings
 
+pytestmark = pytest.mark.slow
 OUTPUTS = ("data/**/*", "models/*", "metrics/*", "plots/**/*", "splits.csv")
 
 

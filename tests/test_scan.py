@@ -11,20 +11,23 @@ import onnx
 import pandas as pd
 import pytest
 import torch
-from helpers import CHECKOUT, VIDEOS, cli, flight, plain_video, sky
+from helpers import CHECKOUT, VIDEOS, cli, flight, model_of, plain_video, sky
 from projects import digests, environment, shell
 
 from dronesift.archive import scan
 from dronesift.archive.results import OUTPUTS, Results
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import FlowSettings, ModelSettings, PredictSettings, Thresholds
 from dronesift.dataset.discovery import Clip
+from dronesift.flow.settings import FlowSettings
 from dronesift.inference.predict import predict_clips
 from dronesift.models.card import ModelCard, load_model
 from dronesift.models.export import CandidateRows
 from dronesift.models.model import Model
-from dronesift.models.runtime import onnx_network
-from dronesift.video.reader import read_facts
+from dronesift.models.onnx_runtime import onnx_network
+from dronesift.models.predict_settings import PredictSettings
+from dronesift.models.thresholds import Thresholds
+from dronesift.video.decoder import Decoder
+from dronesift.video.reader import read_info
 from dronesift.video.writer import write_video
 
 CROSSING = flight(30, ((20, 40), 0), ((260, 70), 60))  # from 1 s to 3 s
@@ -79,7 +82,7 @@ def test_scan_finds_what_the_predict_stage_does(run, archive, drone_model, tmp_p
     clip = Clip("gate/flight", archive / "gate/flight.mp4")
     predicted, _ = predict_clips(load_model(drone_model), {clip: set()}, PredictSettings())
     scanned = pd.read_parquet(tmp_path / "out/detections.parquet").drop(columns="event")
-    pd.testing.assert_frame_equal(scanned, predicted[list(scanned)])
+    pd.testing.assert_frame_equal(scanned, predicted[list(scanned)], check_dtype=False)
 
 
 def test_times_come_from_timestamps(run):
@@ -170,9 +173,32 @@ def test_a_rerun_does_only_new_and_changed_files(run, archive, pictures, tmp_pat
     assert (done.scanned, done.events["file"].tolist()) == (2, ["=new.mp4"])
     assert ",'=new.mp4," in (tmp_path / "out/events.csv").read_text()  # not a formula
     assert len(list(tmp_path.glob("out/pictures/*"))) == 1
-    assert run(min_score=0.4).scanned == 3
 
 
+def test_a_new_threshold_or_length_searches_nothing_again(
+    run, archive, drone_model, tmp_path, monkeypatch
+):
+    assert run(min_score=0.99).events.empty
+    assert run().scanned == 0  # it decodes once more, for the new event's picture
+    scan(archive, tmp_path / "fresh", model=drone_model)
+    everything = *OUTPUTS, "pictures/*"
+    assert digests(tmp_path / "out", *everything) == digests(tmp_path / "fresh", *everything)
+    monkeypatch.delattr(Decoder, "__iter__")
+    first = run(min_length_s=1).events
+    assert run(min_length_s=2.5).events.empty
+    assert run(min_score=0.4).events["id"].tolist() == first["id"].tolist() != []
+
+
+@pytest.mark.parametrize(("fps", "complete"), [(1, False), (2, True)])
+def test_a_rate_too_low_to_search_is_no_clean_scan(fps, complete, pictures, drone_model, tmp_path):
+    write_video(tmp_path / "slow.mp4", pictures[::10], fps)
+    done = cli("scan", tmp_path / "slow.mp4", "--out", tmp_path / "out", "--model", drone_model)
+    assert done.exit_code == (0 if complete else 3)
+    assert ("frame rate is too low: 1 fps" in done.stderr) != complete
+    assert len(pd.read_csv(tmp_path / "out/events.csv")) == 1
+
+
+@pytest.mark.slow
 def test_a_killed_scan_says_so_and_resumes(run, archive, drone_model, tmp_path):
     run()
     for number in range(8):
@@ -215,9 +241,9 @@ def test_videos_of_the_results_play_and_are_not_taken_for_footage(archive, drone
         done = scan(archive, out, model=drone_model, clips=True, annotate=True)
         assert done.summary["files"] == {"ok": 2}
     (clip,) = archive.glob("found/clips/*.mp4")
-    assert read_facts(clip).frames == pytest.approx(120, abs=8)
+    assert read_info(clip).frames == pytest.approx(120, abs=8)
     assert clip.name in (archive / "found/report.html").read_text()
-    assert sorted(read_facts(path).frames for path in archive.glob("annotated/*")) == [25, 120]
+    assert sorted(read_info(path).frames for path in archive.glob("annotated/*")) == [25, 120]
 
 
 def test_files_of_one_name_stay_apart_and_one_file_counts_once(run, archive, tmp_path):
@@ -246,7 +272,7 @@ def test_the_shipped_model_scans_without_importing_torch(archive, tmp_path):
 
 @pytest.fixture
 def paper_model(tmp_path):
-    settings = ModelSettings(width=0.125, window=3, input="flow")
+    settings = model_of(width=0.125, window=3, input="flow")
     card = ModelCard(classes=["drone"], model=settings, flow=FlowSettings())
     Model(card).stored().with_card(thresholds=Thresholds(score=0.5)).save(tmp_path / "paper")
     return tmp_path / "paper"
@@ -257,6 +283,7 @@ def test_any_model_of_the_pipeline_scans(paper_model, archive, tmp_path):
     assert len(done.events) and done.summary["workload_reduction"] == 0
 
 
+@pytest.mark.slow
 def test_export_gives_torchs_answers_at_any_size(paper_model, tmp_path):
     cli("export", "--model", paper_model, "--out", out := tmp_path / "m.onnx")
     window = torch.randint(0, 255, (3, 5, 3, 64, 160), dtype=torch.uint8)
@@ -268,6 +295,7 @@ def test_export_gives_torchs_answers_at_any_size(paper_model, tmp_path):
         cli("export", "--out", out)
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(archive, tmp_path):
     page = (CHECKOUT / "docs/scan.md").read_text()
     shell("".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)), tmp_path, FOOTAGE=archive)

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import FlowSettings
-from dronesift.dataset.extraction import extract_flow, extract_frames, open_shards, read_index
+from dronesift.dataset.extraction import extract_frames
+from dronesift.dataset.flow_shards import extract_flow
+from dronesift.dataset.index import open_shards, read_index
 from dronesift.dataset.shards import Shard, write_shard
+from dronesift.flow.settings import FlowSettings
 from dronesift.video.reader import ClipReader
 
 

@@ -1,26 +1,26 @@
 """The shipped model, through the whole gated path, on synthetic clips that it never trained on."""
 
-from itertools import count
-
 import cv2
+import drawn
 import numpy as np
 import pytest
 import torch
-from helpers import flight
+from helpers import card_of, flight
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import ModelSettings, SearchSettings
-from dronesift.dataset.sample import Scene
-from dronesift.inference.attention import EDGE_PX, Attention, inside
-from dronesift.inference.stream import Stream
-from dronesift.models.card import SHIPPED, ModelCard, load_model
+from dronesift.inference.stream import NOWHERE, Stream
+from dronesift.models.card import ModelCard, load_model
 from dronesift.models.model import Model
-from dronesift.models.sift import MotionStem
-from dronesift.motion.change_gate import ChangeGate
-from dronesift.motion.contrast import motion_features
-from dronesift.motion.tracker import REST_FRAMES, Tracker
+from dronesift.models.sift.features import motion_features
+from dronesift.models.sift.gate import ChangeGate
+from dronesift.models.sift.network import MotionStem
+from dronesift.models.sift.regions import EDGE_PX, RegionProposer, inside
+from dronesift.models.sift.search_settings import SiftSearchSettings
+from dronesift.models.sift.train import start_from
+from dronesift.models.weights import SHIPPED
+from dronesift.simulation.sample import Scene
 from dronesift.video.frame import Frame
 from dronesift.video.pixels import RgbPixels
 
@@ -34,10 +34,7 @@ def model():
 
 
 def sure(found):
-    """Which detections belong to a track whose scores, over all classes, add up to something."""
-    return np.array(
-        [found.scores[found.tracks == track].sum() > 0.3 for track in found.tracks], bool
-    )
+    return found.objectness > 0.3
 
 
 def film(frames, *flights, width=WIDTH):
@@ -120,22 +117,24 @@ def test_a_sudden_change_of_light_hides_nothing_and_raises_no_alarm(model):
 
 
 def test_trees_in_wind_and_a_burnt_in_clock_do_not_hold_the_gate_open():
-    gate, opened = ChangeGate(8, 2.5), []
+    gate, opened = ChangeGate(SiftSearchSettings()), []
     for frame, picture in enumerate(film(240)):
-        luma = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-        cv2.putText(luma, f"12:00:{frame // 30:02}", (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255)
-        change = gate.update(luma)
+        clock = f"12:00:{frame // 30:02}"
+        cv2.putText(picture, clock, (8, 20), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255))
+        change = gate.update(Frame(frame, frame / 30, RgbPixels(picture)))
         opened.append(change.disturbed or len(change.points) > 0)
     assert np.mean(opened[90:]) < 0.15
-    luma[100:103, 200:203] -= 40
-    assert np.abs(gate.update(luma).points - (201, 101)).max(axis=1).min() <= 8
+    picture[100:103, 200:203] -= 40
+    points = gate.update(Frame(240, 8, RgbPixels(picture))).points
+    assert np.abs(points - (201, 101)).max(axis=1).min() <= 8
 
 
-def test_results_come_after_the_declared_delay(model):
-    stream, pixels = Stream(model), RgbPixels(np.zeros((40, 50, 3), np.uint8))
-    ready = [len(stream.push(Frame(n, n / 30, pixels))) for n in range(40)]
-    assert ready == [0] * stream.delay + [1] * (40 - stream.delay)
-    assert len(stream.flush()) == stream.delay
+@pytest.mark.parametrize("camera", ["shaking", "panning"])
+def test_a_moving_camera_does_not_hold_the_gate_open(camera, model):
+    pictures = list(drawn.film(np.arange(90) / 30, [None] * 90, (640, 360), camera))
+    blind = model.card.search.model_copy(update={"camera_motion": False})
+    assert searched(streamed(model, pictures)) < 0.16
+    assert searched(streamed(model.with_card(search=blind), pictures)) > 0.2
 
 
 def test_the_shipped_model_is_small_and_finished():
@@ -147,7 +146,7 @@ def test_the_shipped_model_is_small_and_finished():
 def test_fine_tuning_starts_from_the_shipped_weights_with_classes_by_name(model):
     model = Model.of(model)
     new = Model(ModelCard(classes=["drone", "kite"], model=model.card.model)).eval()
-    new.start_from(model)
+    start_from(new, model)
     window = torch.randint(0, 255, (1, len(model.card.model.offsets), 3, 64, 64), dtype=torch.uint8)
     ours, shipped = new.detector(window), model.detector(window)
     torch.testing.assert_close(ours.boxes, shipped.boxes)
@@ -155,7 +154,7 @@ def test_fine_tuning_starts_from_the_shipped_weights_with_classes_by_name(model)
         ours.classes[..., 0], shipped.classes[..., model.card.classes.index("drone")]
     )
     with pytest.raises(DronesiftError, match="shipped model's settings"):
-        Model(ModelCard(classes=["drone"], model=ModelSettings(backbone="sift"))).start_from(model)
+        start_from(Model(card_of(backbone="sift")), model)
 
 
 def test_the_int8_network_finds_what_torch_finds(model):
@@ -170,34 +169,12 @@ def test_the_int8_network_finds_what_torch_finds(model):
 @given(width=st.integers(2, 4200), height=st.integers(2, 2200))
 def test_a_sweep_answers_for_every_point_of_any_picture(width, height):
     frame = Frame(0, 0, RgbPixels(np.zeros((height, width, 3), np.uint8)))
-    tiles = np.array(Attention(SearchSettings(gate=False)).look(frame, np.zeros((0, 4))).regions)
+    tiles = np.array(
+        RegionProposer(SiftSearchSettings(gate=False)).propose(frame, (0, 0), NOWHERE).regions
+    )
     points = np.random.default_rng(0).random((2000, 1, 2)) * (width, height)
     assert inside(points, tiles, (width, height), EDGE_PX).any(1).all()
     assert (tiles[:, :2] + tiles[:, 2:] <= (width, height)).all()
-
-
-@pytest.mark.parametrize(
-    ("classes", "speed", "looks"), [((0, 1), 0, 2), ((0, 1), 1, 24), ((1, 0), 0, 24)]
-)
-def test_only_what_is_still_and_no_drone_is_looked_at_less_often(classes, speed, looks):
-    tracker, looked = Tracker(2, target=0, delay=0, numbers=count()), []
-    for frame in range(4 * REST_FRAMES):
-        followed, resting = tracker.plan(frame)
-        spot = np.array([[50 + speed * frame, 50, 10, 10, 0.8, *classes]])
-        tracker.update(frame, resting if len(resting) else spot)
-        assert tracker.settle(frame)[0].tolist() == [0]
-        looked.append(len(followed))
-    assert sum(looked[2 * REST_FRAMES :]) == looks
-
-
-def test_a_gap_in_a_track_is_filled_along_its_line():
-    tracker = Tracker(1, target=0, delay=20, numbers=count())
-    for frame in range(20):
-        spot = np.array([[3.0 * frame, 50, 10, 10, 0.8, 1]])
-        tracker.update(frame, spot[:0] if 8 < frame < 14 else spot)
-    spots = np.vstack([tracker.settle(frame)[1] for frame in range(20)])
-    assert spots[:, 0] == pytest.approx(3 * np.arange(20))
-    assert spots[11, 4] < spots[5, 4]
 
 
 @pytest.mark.parametrize("shape", [(2, 5, 3, 32, 96), (1, 1, 3, 64, 32)])

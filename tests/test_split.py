@@ -2,14 +2,15 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from helpers import label_table
+from helpers import label_table, model_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import ModelSettings, SplitSettings
 from dronesift.dataset.assignment import assign_clips, read_assignments, write_assignments
+from dronesift.dataset.settings import SplitSettings
 from dronesift.dataset.split import split_frames
+from dronesift.video.window import nearest_frames
 
 NOTHING = pd.DataFrame(columns=["clip", "split", "content", "rule"], dtype=str)
 
@@ -99,7 +100,7 @@ def test_no_frame_of_a_window_crosses_the_split(clips, frames, window):
         split: {
             (row.clip, i)
             for row in rows.itertuples()
-            for i in ModelSettings(window=window).window_indices(row.frame, frames)
+            for i in nearest_frames(range(frames), row.frame, model_of(window=window).offsets, 1)
         }
         for split, rows in table.groupby("split")
     }

@@ -1,38 +1,41 @@
 import numpy as np
 import pytest
 import torch
-from helpers import VIDEOS
+from drawn import film
+from helpers import VIDEOS, label_table, model_of
 
-from dronesift.common.settings import (
-    FlowSettings,
-    ModelSettings,
-    PredictorSettings,
-    PredictSettings,
-    SearchSettings,
-    Thresholds,
-    ThresholdSettings,
-    TrainSettings,
-)
 from dronesift.dataset.discovery import Clip
-from dronesift.evaluation.workload import calibrate_gate
-from dronesift.inference import regions
+from dronesift.dataset.extraction import extract_frames
+from dronesift.flow.settings import FlowSettings
 from dronesift.inference.predict import predict_clips
 from dronesift.inference.stream import Stream
-from dronesift.models.card import ModelCard
+from dronesift.models.card import ModelCard, load_model
+from dronesift.models.cudm.calibration import calibrate
+from dronesift.models.cudm.gate import CudmThresholds, CudmThresholdSettings
+from dronesift.models.cudm.settings import FramePredictorSettings
 from dronesift.models.detector import Detector
 from dronesift.models.inputs import detector_input
 from dronesift.models.model import Model
+from dronesift.models.predict_settings import PredictSettings
+from dronesift.models.search import SearchSettings
+from dronesift.models.settings import TrainSettings
+from dronesift.models.sift import search
 from dronesift.training.footage import Footage
 from dronesift.training.sampling import DetectorBatches
+from dronesift.video.frame import Frame
+from dronesift.video.pixels import RgbPixels
 from dronesift.video.reader import ClipReader
+from dronesift.video.window import nearest_frames
+from dronesift.video.writer import write_video
 
-GATE = PredictorSettings(channels=2, size=(48, 32), residual=True, spacing=2)
+GATE = FramePredictorSettings(channels=2, size=(48, 32), residual=True, spacing=2)
 
 
 def untrained(**settings):
     torch.manual_seed(0)
     flow = FlowSettings() if settings.get("input") == "flow" else None
-    model, everywhere = ModelSettings(width=0.125, **settings), SearchSettings(gate=False)
+    model = model_of(width=0.125, **settings)
+    everywhere = {"gate": False} if model.backbone == "sift" else {}
     network = Model(ModelCard(classes=["drone"], model=model, flow=flow, search=everywhere))
     network.detector(torch.randint(0, 255, (2, model.pictures, 3, 64, 64)).byte())  # for BatchNorm
     return network.stored()
@@ -77,7 +80,7 @@ def test_the_sliding_stem_gives_what_training_does(
 def test_sift_is_fed_the_pixels_that_training_is(footage, training_inputs, monkeypatch):
     model, fed = untrained(backbone="sift", taps=(2, 8)), []
     monkeypatch.setattr(
-        regions, "region_network", lambda _: lambda x: fed.append(x) or np.zeros((1, 1, 6))
+        search, "region_network", lambda *_: lambda x: fed.append(x) or np.zeros((1, 1, 6))
     )
     list(Stream(model).run(ClipReader(footage / "synthetic_001.mp4")))
     assert np.array_equal(fed, training_inputs(model.card.model))
@@ -129,10 +132,68 @@ def test_the_live_gate_skips_the_frames_that_evaluation_says_it_would(footage, p
     _, timeline = predict_clips(
         model, {Clip("synthetic_000", video): set(range(48))}, PredictSettings()
     )
-    settings = ThresholdSettings(gate={"keep_drone_frames": 0.5, "hold_s": 0.05}).gate
-    gate, replayed = calibrate_gate(timeline, prepared[2], {"intensity": [1.0]}, settings)
+    settings = CudmThresholdSettings(gate={"keep_drone_frames": 0.5, "hold_s": 0.05})
+    card = model.with_card(normal_losses={"intensity": [1.0]}).card
+    limits, replayed = calibrate(timeline, prepared[2], card, settings)
 
-    model = model.with_card(thresholds=Thresholds(score=0.5, gate=gate))
+    model = model.with_card(thresholds=CudmThresholds(score=0.5, **limits))
     searched = [result.searched for result in Stream(model).run(ClipReader(video))]
     assert searched == replayed["open"].tolist()
     assert 0 < sum(searched) < 48
+
+
+@pytest.mark.parametrize(
+    ("fps", "chosen"),
+    [
+        (30, [12, 18, 20, 22, 28]),
+        (60, [4, 16, 20, 24, 36]),
+        (10, [17, 19, 20, 21, 23]),
+        (1, [20] * 5),
+    ],
+)
+def test_a_window_spans_the_same_time_at_any_rate(fps, chosen):
+    assert nearest_frames(np.arange(41) / fps, 20, [-8, -2, 0, 2, 8], 1 / 30) == chosen
+
+
+@pytest.mark.parametrize("fps", [5, 12, 30, 60])
+def test_results_are_as_late_as_the_stream_says_at_any_rate(fps):
+    stream, pixels = Stream(load_model()), RgbPixels(np.zeros((40, 50, 3), np.uint8))
+    ready = sum(len(stream.push(Frame(n, n / fps, pixels))) for n in range(100))
+    assert 100 - ready == stream.delay == len(stream.flush())
+    assert stream.delay / fps == pytest.approx(stream.delay_s, abs=1 / fps)
+
+
+def test_a_clock_that_stands_still_holds_a_bounded_number_of_frames():
+    stream, pixels = Stream(load_model()), RgbPixels(np.zeros((40, 50, 3), np.uint8))
+    assert sum(len(stream.push(Frame(n, 0, pixels))) for n in range(400)) >= 400 - 2 * 129
+
+
+def test_training_and_streaming_take_the_cameras_motion_out_alike(tmp_path, monkeypatch):
+    pictures = film(np.arange(20) / 30, [None] * 20, (256, 192), "panning")
+    write_video(tmp_path / "in/a.mp4", pictures)
+    extract_frames(tmp_path / "in", tmp_path / "frames")
+    labels = label_table([("a", n, "drone", 9, 9, 9, 9) for n in range(20)])
+    model, fed, footage = (
+        untrained(backbone="sift", taps=(2, 8)),
+        [],
+        Footage(labels, tmp_path / "frames"),
+    )
+    batches = DetectorBatches(footage, model.card.model, TrainSettings(steps=1), None)
+    trained_on = [batches.window(footage[n], (0, 0, 256, 192)).frames[None] for n in range(20)]
+    monkeypatch.setattr(
+        search, "region_network", lambda *_: lambda x: fed.append(x) or np.zeros((1, 1, 6))
+    )
+    list(Stream(model).run(ClipReader(tmp_path / "in/a.mp4")))
+    assert np.array_equal(fed, trained_on)
+    trees = fed[10][0, :, 1, 160:].astype(float)
+    assert abs(trees - trees[2]).mean() < trees.std() / 3
+
+
+@pytest.mark.parametrize("tracks", [False, True])
+def test_any_model_runs_with_or_without_tracks(tracks, footage):
+    model = untrained(window=3).with_card(search=SearchSettings(tracks=tracks))
+    stream = Stream(model, PredictSettings(min_score=1e-3), only={5})
+    results = list(stream.run(ClipReader(footage / "synthetic_000.mp4")))
+    assert (stream.delay, sum(r.searched for r in results)) == ((13, 48) if tracks else (1, 1))
+    numbers = results[5].detections.tracks
+    assert len(set(numbers)) == len(numbers) > 0 and numbers.min() >= 0

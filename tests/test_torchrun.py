@@ -11,15 +11,19 @@ from pathlib import Path
 
 import pandas as pd
 import psutil
+import pytest
 import torch
+from helpers import build_detector, model_of
 from projects import digests, environment, set_params, shell, tiny_project
 
-from dronesift.common.settings import FlowSettings, ModelSettings, TrainSettings
-from dronesift.models.model import build_detector
-from dronesift.training import loop, team
+from dronesift.flow.settings import FlowSettings
+from dronesift.models.settings import TrainSettings
+from dronesift.training import distributed, loop
 from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.footage import Footage
 from dronesift.training.sampling import DetectorBatches
+
+pytestmark = pytest.mark.slow
 
 
 def two_processes():
@@ -32,7 +36,7 @@ def two_processes():
 
 def first_gradients(frames, folder, accumulate):
     torch.manual_seed(0)
-    model = ModelSettings(width=0.125, window=3)
+    model = model_of(width=0.125, window=3)
     detector = build_detector(model, 2).eval()
     detector.train = lambda mode=True: detector  # BatchNorm's statistics are each process's own
     train = TrainSettings(steps=1, batch=7, crop=64, accumulate=accumulate)
@@ -40,7 +44,9 @@ def first_gradients(frames, folder, accumulate):
     objective = loop.Objective(detector, None)
     objective.forward = lambda batch: detector.losses(*batch, "bce")  # in float32
     batches = DetectorBatches(footage, model, train, FlowSettings())
-    history = loop.fit(objective, batches, Checkpoint(folder / f"{team.size()}.pt"), "train")
+    history = loop.fit(
+        objective, batches, Checkpoint(folder / f"{distributed.world_size()}.pt"), "train"
+    )
     return history.losses, torch.cat([p.grad.flatten() for p in detector.parameters()])
 
 
@@ -79,8 +85,8 @@ def test_they_resume_after_a_kill_and_write_once(footage, tmp_path):
 
 if __name__ == "__main__":
     loop.MAX_GRADIENT_NORM = 1e9  # clipping would hide a wrong scale
-    with team.joined():
-        assert team.size() == 2
+    with distributed.process_group():
+        assert distributed.world_size() == 2
         torch.save(
             first_gradients(Path(sys.argv[1]), Path(), accumulate=2), f"rank{os.environ['RANK']}"
         )

@@ -1,36 +1,33 @@
 import numpy as np
 import pytest
 import torch
+from helpers import build_detector, model_of
 from torchvision.ops import box_iou
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import (
-    FlowSettings,
-    ModelSettings,
-    PredictorSettings,
-    Schedule,
-    TrainSettings,
-)
+from dronesift.flow.lucas_kanade import grey, quantised_flow
+from dronesift.flow.settings import FlowSettings
+from dronesift.models.cudm.frame_predictor import FramePredictor, prediction_errors
+from dronesift.models.cudm.settings import FramePredictorSettings
+from dronesift.models.cudm.train import PredictorBatches, predictor_objective
 from dronesift.models.detector import select
-from dronesift.models.model import build_detector
-from dronesift.models.predictor import Predictor, prediction_errors
-from dronesift.motion.flow import grey, quantised_flow
+from dronesift.models.settings import Schedule, TrainSettings
 from dronesift.training.augment import mirror, reverse_time
 from dronesift.training.checkpoints import Checkpoint, checkpoints
-from dronesift.training.feed import feed, finished_on_device
+from dronesift.training.dataloader import finished_on_device, load_batches
 from dronesift.training.footage import Footage
 from dronesift.training.loop import Objective, accumulate_gradients, fit
-from dronesift.training.sampling import DetectorBatches, PredictorBatches
-from dronesift.training.train import predictor_objective, train_model
+from dronesift.training.sampling import DetectorBatches
+from dronesift.training.train import train_model
 
 MODELS = {
-    "single_frame": ModelSettings(width=0.125),
-    "multi_frame": ModelSettings(width=0.125, window=9),
-    "spatiotemporal": ModelSettings(width=0.125, window=9, input="flow"),
-    "sift": ModelSettings(backbone="sift", width=0.5, taps=(2, 8)),
-    "cudm": ModelSettings(backbone="yolov4", width=0.125, depth=0.1),
+    "single_frame": model_of(width=0.125),
+    "multi_frame": model_of(width=0.125, window=9),
+    "spatiotemporal": model_of(width=0.125, window=9, input="flow"),
+    "sift": model_of(backbone="sift", width=0.5, taps=(2, 8)),
+    "cudm": model_of(backbone="yolov4", width=0.125, depth=0.1),
 }
-PREDICTOR = PredictorSettings(channels=4, size=(96, 64))
+PREDICTOR = FramePredictorSettings(channels=4, size=(96, 64))
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +48,7 @@ def detector_batches(footage, model, **train):
 
 
 @pytest.mark.parametrize("key", MODELS)
+@pytest.mark.slow
 def test_each_detector_can_overfit_a_few_crops(key, training, tmp_path):
     torch.manual_seed(0)
     loss = "bce" if key in ("cudm", "sift") else "varifocal"
@@ -70,13 +68,13 @@ def test_each_detector_can_overfit_a_few_crops(key, training, tmp_path):
     assert (targets[:, 1] >= 0).sum() >= 3
     for item, label, *box in targets[targets[:, 1] >= 0].tolist():
         boxes, _, classes = select(candidates, int(item), 0.1, 0.3)
-        assert box_iou(boxes[classes == label][:1], torch.tensor([box])).item() > 0.5
+        assert box_iou(boxes[classes.argmax(1) == label][:1], torch.tensor([box])).item() > 0.5
 
 
 @pytest.mark.parametrize("gradient", ["spatial", "temporal"])
 def test_the_predictor_can_overfit_a_few_frames(gradient, training, tmp_path):
     torch.manual_seed(0)
-    predictor = Predictor(PREDICTOR.model_copy(update={"gradient": gradient, "channels": 8}))
+    predictor = FramePredictor(PREDICTOR.model_copy(update={"gradient": gradient, "channels": 8}))
     batches = stuck(
         PredictorBatches(
             training, PREDICTOR, Schedule(steps=120, batch=2, crop=64, learning_rate=0.003)
@@ -91,8 +89,8 @@ def test_the_predictor_can_overfit_a_few_frames(gradient, training, tmp_path):
 @pytest.mark.parametrize("change", [mirror, reverse_time])
 def test_changed_flow_is_the_flow_of_the_changed_frames(change, training):
     batches = detector_batches(training, MODELS["spatiotemporal"])
-    moment, _ = training.any_object(np.random.default_rng(0))
-    window = change(batches.window(moment, (0, 0, 96, 64)))
+    labelled, _ = training.any_object(np.random.default_rng(0))
+    window = change(batches.window(labelled, (0, 0, 96, 64)))
     greys = [grey(frame) for frame in window.frames.numpy()]
     assert window.flows.any()
     assert np.array_equal(
@@ -106,7 +104,7 @@ def test_boxes_follow_the_picture(geometry, prepared):
     dark_drone = labels[
         (labels["clip"] == "synthetic_000") & (labels["label"] == "drone") & (labels["h"] > 5.9)
     ]
-    model = ModelSettings(resize=geometry.get("resize"))
+    model = model_of(resize=geometry.get("resize"))
     train = {"batch": 24, "crop": geometry.get("crop"), "colour_jitter": 0, "background_share": 0}
     pictures, targets = detector_batches(Footage(dark_drone, frames), model, **train).batch(0)
     assert len(targets) == 24
@@ -173,10 +171,10 @@ def test_pieces_of_a_batch_add_up_to_its_gradients(training):
 
 
 def test_finishing_on_the_device_gives_the_loaders_batches_from_any_step(training):
-    model = ModelSettings(window=3, input="flow", resize=(64, 64))
+    model = model_of(window=3, input="flow", resize=(64, 64))
     batches = detector_batches(training, model, steps=7, batch=3, echo=3)
     arguments = batches, range(2, 7), [[0, 1], [2]], torch.device("cpu")
-    loaded = list(feed(*arguments))
+    loaded = list(load_batches(*arguments))
     torch.testing.assert_close(list(finished_on_device(*arguments)), loaded, rtol=0, atol=0)
     read = [batches.read(step, 0).frames for step in (2, 3, 5)]
     assert torch.equal(read[1], read[2]) and not torch.equal(read[0], read[1])

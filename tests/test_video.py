@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
 from dronesift.video.clock import Clock
-from dronesift.video.decoder import Decoder, NeedsCare
+from dronesift.video.decoder import Decoder, ThreadedDecodingFailed
 from dronesift.video.frame import Frame
 from dronesift.video.pixels import Yuv420Pixels
-from dronesift.video.reader import ClipReader, read_facts
+from dronesift.video.reader import ClipReader, read_info
 
 CASES = list(csv.DictReader((VIDEOS / "expected.csv").read_text(encoding="utf-8").splitlines()))
 
@@ -33,18 +33,18 @@ def square_x(frame):
 def test_awkward_video_gives_its_known_result(case):
     reader = ClipReader(VIDEOS / case["file"])
     frames = list(reader)
-    facts = reader.facts()
-    assert facts.status == case["outcome"]
-    assert (facts.width, facts.height) == (int(case["width"]), int(case["height"]))
-    assert case["frames"] in ("", str(facts.frames))
+    info = reader.info()
+    assert info.status == case["outcome"]
+    assert (info.width, info.height) == (int(case["width"]), int(case["height"]))
+    assert case["frames"] in ("", str(info.frames))
     if case["last_time_s"]:
-        assert facts.times[-1] == pytest.approx(float(case["last_time_s"]), abs=0.002)
-    assert (np.diff(facts.times) > 0).all()
+        assert info.times[-1] == pytest.approx(float(case["last_time_s"]), abs=0.002)
+    assert (np.diff(info.times) > 0).all()
     first = int(case["first_square_x"])
     assert frames[0].rgb()[:, 44, [0, first + 4]] == pytest.approx(
         np.array([[128, 240]] * 3), abs=3
     )
-    trusted = frames if facts.status == "ok" else frames[: facts.usable_frames]
+    trusted = frames if info.status == "ok" else frames[: info.usable_frames]
     assert len(trusted) >= min(20, len(frames))
     assert [square_x(frame) for frame in trusted] == [first + 2 * n for n in range(len(trusted))]
 
@@ -52,7 +52,7 @@ def test_awkward_video_gives_its_known_result(case):
 @cases("refused")
 def test_what_is_no_video_is_refused_by_name(case):
     with pytest.raises(DronesiftError, match=case["file"]):
-        read_facts(VIDEOS / case["file"])
+        read_info(VIDEOS / case["file"])
 
 
 @pytest.mark.parametrize("container", ["mp4", "ts", "mkv", "avi"])
@@ -65,13 +65,13 @@ def test_frames_after_damage_keep_their_numbers_and_times(container):
 
 
 def test_labels_are_not_trusted_past_a_change_of_size():
-    assert read_facts(VIDEOS / "resolution_change.ts").usable_frames == 30
+    assert read_info(VIDEOS / "resolution_change.ts").usable_frames == 30
 
 
 def test_a_colon_in_the_name_is_not_a_protocol(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     copy = shutil.copy(VIDEOS / "hevc.mp4", tmp_path / "cam:12:30.mp4")
-    assert read_facts(copy.relative_to(tmp_path)).frames == 60
+    assert read_info(copy.relative_to(tmp_path)).frames == 60
 
 
 def test_images_play_in_natural_order_and_a_broken_one_shifts_nothing(tmp_path):
@@ -85,7 +85,7 @@ def test_images_play_in_natural_order_and_a_broken_one_shifts_nothing(tmp_path):
         (3, 10),
         (4, 11),
     ]
-    assert (reader.facts().status, reader.facts().usable_frames) == ("partial", 2)
+    assert (reader.info().status, reader.info().usable_frames) == ("partial", 2)
 
 
 def test_a_transport_stream_that_lost_whole_frames_is_damaged(tmp_path):
@@ -101,8 +101,8 @@ def test_a_transport_stream_that_lost_whole_frames_is_damaged(tmp_path):
         starts = [packet.pos for packet in container.demux()]
     content = (tmp_path / "whole.ts").read_bytes()
     (tmp_path / "holed.ts").write_bytes(content[: starts[20]] + content[starts[23] :])
-    assert read_facts(tmp_path / "whole.ts").status == "ok"
-    holed = read_facts(tmp_path / "holed.ts")
+    assert read_info(tmp_path / "whole.ts").status == "ok"
+    holed = read_info(tmp_path / "holed.ts")
     assert (holed.status, holed.usable_frames) == ("partial", 20)
 
 
@@ -123,7 +123,7 @@ def test_threads_give_the_same_frames_or_ask_for_care(case):
 
     try:
         assert decoded(cores=3) == decoded(cores=1)
-    except NeedsCare:
+    except ThreadedDecodingFailed:
         assert case["outcome"] == "partial" or case["file"] == "clock_reset.ts"
 
 

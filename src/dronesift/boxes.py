@@ -1,50 +1,16 @@
 """Boxes are `x, y, w, h`: zero-based pixels from the top-left corner of the upright picture."""
 
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Size = tuple[int, int]  # width, height
 Region = tuple[int, int, int, int]  # a box of whole pixels
 
 XYWH = ["x", "y", "w", "h"]
 NO_TRACK = -1
-
-
-@dataclass(frozen=True)
-class Detections:
-    """What a model found in one frame, best first."""
-
-    boxes: Array  # (n, 4)
-    scores: Array  # (n,)
-    labels: Array  # (n,) class names
-    tracks: Array  # (n,) numbers within a clip, or NO_TRACK
-
-    @classmethod
-    @cache
-    def empty(cls) -> Self:
-        return cls(
-            np.zeros((0, 4), np.float32),
-            np.zeros(0, np.float32),
-            np.zeros(0, str),
-            np.zeros(0, int),
-        )
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def __getitem__(self, rows: Array) -> Self:
-        return type(self)(self.boxes[rows], self.scores[rows], self.labels[rows], self.tracks[rows])
-
-    def within(self, width: int, height: int) -> Self:
-        """Cut to the picture and put in order, without those that are wholly outside."""
-        boxes = clip_boxes(self.boxes, width, height).astype(np.float32)
-        kept = np.argsort(-self.scores, kind="stable")
-        kept = kept[areas(boxes)[kept] > 0]
-        return replace(self, boxes=boxes, scores=self.scores.astype(np.float32))[kept]
 
 
 def areas(boxes: Array) -> Array:

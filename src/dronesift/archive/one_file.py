@@ -1,149 +1,121 @@
-"""Scan one recording, in memory that does not grow with its length."""
+"""Bring one recording's results up to date, with no more work than that takes."""
 
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from dronesift.archive.recordings import Outcome, Recording
+from dronesift.archive.outcome import NOT_SCANNED, Outcome
+from dronesift.archive.recordings import Recording
 from dronesift.archive.results import Results
-from dronesift.boxes import Array, Detections
+from dronesift.archive.search import FileSearch, stored_results
+from dronesift.archive.settings import ScanSettings
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import replacing
 from dronesift.common.parallel import thread_count
-from dronesift.common.settings import ScanSettings
-from dronesift.inference.search import Result, detection_table
-from dronesift.inference.stream import Stream
+from dronesift.detections import Detections
+from dronesift.events.builder import EventBuilder, News
+from dronesift.events.event import Event
+from dronesift.inference.stream import Result
 from dronesift.models.card import StoredModel
-from dronesift.motion.flights import MAX_GAP_S, Flight, FlightLinker
 from dronesift.report.drawing import write_picture
 from dronesift.report.snapshot import Snapshot
-from dronesift.video.decoder import Decoder, NeedsCare, UnreadableVideo
+from dronesift.video.decoder import Decoder, ThreadedDecodingFailed, UnreadableVideo
 from dronesift.video.frame import Frame
 
-ROW_GROUP_FRAMES = 2000
-RETAKE_GAIN = 0.1  # in score, for a flight's picture to be taken again
+RETAKE_GAIN = 0.1  # in score, for an event's picture to be taken again
 CLEAR_PX = 24
-VIEW = 24, 16
-SCHEMA = detection_table([]).schema.append(pa.field("flight", pa.int64()))
 
 
-def scan_file(
-    model: StoredModel, settings: ScanSettings, results: Results, recording: Recording
-) -> None:
-    """Whatever is wrong with the recording goes into its outcome, and stops no other."""
-    if not results.folder.is_dir():
-        raise DronesiftError(f"{results.folder}: a node lacks it. Mount it at one path on each.")
+@dataclass(frozen=True)
+class Scanner:
+    """All that is the same for each recording of a scan. It goes to the workers."""
 
-    def attempt(cores: int) -> Outcome:
-        return FileScan(model, settings, results, recording).run(Decoder(recording.path, cores))
+    model: StoredModel  # with the threshold lowered to the faintest score that is stored
+    settings: ScanSettings
+    results: Results
+    events_key: str
 
-    try:
+    def scan(self, recording: Recording) -> None:
+        """Whatever is wrong with the recording goes into its outcome, and stops no other."""
+        if not (folder := self.results.folder).is_dir():
+            raise DronesiftError(f"{folder}: a node lacks it. Mount it at one path on each.")
+        outcome = self.results.outcome(recording)
         try:
-            outcome = attempt(thread_count())
-        except NeedsCare:
-            outcome = attempt(cores=1)
-    except UnreadableVideo as error:
-        outcome = Outcome(status="refused", why=error.why)
-    results.keep(recording, outcome)
+            if outcome.frames:
+                outcome.events = self._events_again(recording)
+            else:
+                try:
+                    outcome = self._search(recording, thread_count())
+                except ThreadedDecodingFailed:
+                    outcome = self._search(recording, cores=1)
+        except UnreadableVideo as error:
+            outcome = Outcome(status="refused", why=error.why)
+        outcome.events_key = self.events_key
+        self.results.keep(recording, outcome)
+
+    def outcome(self, recording: Recording) -> Outcome:
+        """Events from another threshold are no answer."""
+        outcome = self.results.outcome(recording)
+        return outcome if outcome.events_key == self.events_key else NOT_SCANNED
+
+    def stored(self, recording: Recording) -> Iterator[Result]:
+        return stored_results(self.results.detections(recording), self.model.card.classes)
+
+    def replay(self, recording: Recording) -> Iterator[tuple[Frame, Result]]:
+        """Every frame, with its stored result. It decodes, and runs no model."""
+        stored, nothing = self.stored(recording), Detections.empty(self.model.card.classes)
+        result = next(stored, None)
+        for frame in (decoder := Decoder(recording.path)):
+            if result and result.frame == frame.index:
+                yield frame, result
+                result = next(stored, None)
+            else:
+                yield frame, Result(frame.index, frame.time_s, decoder.step_s, True, nothing, {})
+
+    def _search(self, recording: Recording, cores: int) -> Outcome:
+        masks = [mask for mask in self.settings.ignore if mask.covers(recording.file)]
+        decoder = Decoder(recording.path, cores)
+        search = FileSearch(self.model, masks, decoder, self.results.detections(recording))
+        search.outcome.events = self._events(recording, search)
+        return search.outcome
+
+    def _events_again(self, recording: Recording) -> list[Event]:
+        """Only an event that a lower threshold brings to light needs the video, for its picture."""
+        events = self._events(recording, ((None, result) for result in self.stored(recording)))
+        if all(self.results.picture(recording, event).exists() for event in events):
+            return events
+        return self._events(recording, self.replay(recording))
+
+    def _events(
+        self, recording: Recording, frames: Iterable[tuple[Frame | None, Result]]
+    ) -> list[Event]:
+        """Of any length, since a short one at a file's end may be part of a long one."""
+        min_score, rules = self.settings.min_score, self.model.card.search.events
+        builder = EventBuilder(min_score, 0, rules, recording.source)
+        events: list[Event] = []
+        snapshots: dict[Event, Snapshot] = {}
+
+        def keep(news: list[News]) -> None:
+            for event in (event for state, event in news if state == "end"):
+                events.append(event)
+                if snapshot := snapshots.pop(event, None):
+                    picture = snapshot.with_path([point[1:] for point in event.path])
+                    write_picture(self.results.picture(recording, event), picture)
+
+        for frame, result in frames:
+            found = result.detections
+            keep(builder.update(result.time_s, result.step_s, found))
+            for row in np.flatnonzero(found.scores >= min_score).tolist() if frame else ():
+                assert frame
+                event, worth = builder.event_of(found.tracks[row]), _worth(frame, found, row)
+                if event not in snapshots or worth > snapshots[event].score + RETAKE_GAIN:
+                    snapshots[event] = Snapshot(frame, found.boxes[row], worth)
+        keep(builder.finish())
+        return sorted(events, key=lambda event: (event.start_s, event.number))
 
 
-class FileScan:
-    def __init__(
-        self, model: StoredModel, settings: ScanSettings, results: Results, recording: Recording
-    ) -> None:
-        self.settings, self.results, self.recording = settings, results, recording
-        self._stream, self._linker = Stream(model), FlightLinker()
-        masks = [mask.box for mask in settings.ignore if mask.covers(recording.file)]
-        self._masks = np.array(masks, float).reshape(-1, 4)
-        self._waiting: deque[Frame] = deque()  # for their results
-        self._snapshots: dict[Flight, Snapshot] = {}
-        self._outcome = Outcome(status="ok")
-
-    def run(self, decoder: Decoder) -> Outcome:
-        path = self.results.detections(self.recording)
-        with (
-            replacing(path) as scratch,
-            scratch.open("wb") as file,
-            pq.ParquetWriter(file, SCHEMA) as out,
-        ):
-            for table in self._tables(decoder):
-                out.write_table(table)
-        for flight in self._linker.ended():
-            self._land(flight, at_the_end=True)
-        outcome = self._outcome
-        outcome.skipped_s, outcome.lost_s = decoder.skipped_s, decoder.lost_s
-        if decoder.damage:
-            outcome.status, outcome.why = "partial", "; ".join(decoder.damage[:3])
-        return outcome
-
-    def _tables(self, decoder: Decoder) -> Iterator[pa.Table]:
-        found: list[Result] = []
-        numbers: list[int] = []
-
-        def table() -> pa.Table:
-            return detection_table(found).append_column("flight", pa.array(numbers, pa.int64()))
-
-        for result in self._stream.run(self._kept(decoder)):
-            frame = self._waiting.popleft()
-            self._count(result, frame)
-            for flight in self._linker.ended(result.time_s):
-                self._land(flight, at_the_end=False)
-            if detections := self._unmasked(result.detections):
-                flights = self._linker.update(result.time_s, decoder.step_s, detections)
-                self._photograph(frame, detections, flights)
-                found.append(replace(result, detections=detections))
-                numbers += [flight.number for flight in flights]
-            if len(found) == ROW_GROUP_FRAMES:
-                yield table()
-                found, numbers = [], []
-        self._outcome.views.append(_view(frame))
-        self._outcome.length_s = frame.time_s + decoder.step_s
-        yield table()
-
-    def _kept(self, decoder: Decoder) -> Iterator[Frame]:
-        for frame in decoder:
-            self._waiting.append(frame)
-            yield frame
-
-    def _count(self, result: Result, frame: Frame) -> None:
-        outcome = self._outcome
-        if not outcome.frames:
-            outcome.size, outcome.views = (frame.width, frame.height), [_view(frame)]
-        share = result.measures.get("searched_share", result.searched)
-        outcome.frames += 1
-        outcome.searched_frames += share > 0
-        outcome.searched_share += share
-
-    def _unmasked(self, found: Detections) -> Detections:
-        if not (found and len(self._masks)):
-            return found
-        centres = (found.boxes[:, :2] + found.boxes[:, 2:] / 2)[:, None]
-        low, size = self._masks[:, :2], self._masks[:, 2:]
-        return found[~((centres >= low) & (centres < low + size)).all(2).any(1)]
-
-    def _photograph(self, frame: Frame, found: Detections, flights: list[Flight]) -> None:
-        for flight, box, score in zip(flights, found.boxes, found.scores.tolist(), strict=True):
-            x, y, width, height = box.tolist()
-            if min(x, y, frame.width - x - width, frame.height - y - height) < CLEAR_PX:
-                score /= 2  # most flights are first seen at the edge, and half hidden
-            taken = self._snapshots.get(flight)
-            if not taken or score > taken.score + RETAKE_GAIN:
-                self._snapshots[flight] = Snapshot(frame, box, score)
-
-    def _land(self, flight: Flight, at_the_end: bool) -> None:
-        """A short flight at either end of the file may be part of a long one."""
-        snapshot = self._snapshots.pop(flight)
-        if at_the_end or flight.start_s <= MAX_GAP_S or flight.seen_s >= self.settings.min_length_s:
-            self._outcome.flights.append(flight)
-            picture = snapshot.with_path([point[1:] for point in flight.path])
-            write_picture(self.results.picture(self.recording, flight.number), picture)
-
-
-def _view(frame: Frame) -> list[int]:
-    view: Array = cv2.resize(frame.pixels.luma, VIEW, interpolation=cv2.INTER_AREA)
-    return view.ravel().tolist()
+def _worth(frame: Frame, found: Detections, row: int) -> float:
+    """As a picture of its event. Most flights are first seen at the edge, and half hidden."""
+    x, y, width, height = found.boxes[row].tolist()
+    clear = min(x, y, frame.width - x - width, frame.height - y - height) >= CLEAR_PX
+    return float(found.scores[row]) / (1 if clear else 2)

@@ -1,44 +1,47 @@
 """Turn what is known of each recording into the scan's four outputs."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dronesift.archive.events import Event, event_table
-from dronesift.archive.recordings import FORMAT_VERSION, Listing, Outcome, Recording
+from dronesift.archive.events import ArchiveEvent, event_table
+from dronesift.archive.one_file import Scanner
+from dronesift.archive.outcome import Outcome
+from dronesift.archive.recordings import FORMAT_VERSION, Listing, Recording
 from dronesift.archive.results import Results
-from dronesift.common.settings import TARGET
+from dronesift.boxes import XYWH
+from dronesift.classes import TARGET
 from dronesift.common.tables import csv_text
 from dronesift.dataset.discovery import clip_name
-from dronesift.inference.search import detection_table
+from dronesift.inference.tables import BOX_COLUMNS
 from dronesift.report.html import render
 
 ROW_GROUP = 100_000
 SCHEMA = pa.schema(
-    [
-        ("clip", pa.string()),
-        *detection_table([]).schema,
-        *((name, pa.int64()) for name in ("width", "height", "event")),
-    ]
+    {"clip": pa.string(), "frame": pa.int64(), "time_s": pa.float64(), "label": pa.string()}
+    | dict.fromkeys(["score", *XYWH], pa.float32())
+    | dict.fromkeys(["track", "width", "height", "event"], pa.int64())
 )
 
 
 def publish(
-    results: Results,
+    scanner: Scanner,
     listing: Listing,
     outcomes: Mapping[Recording, Outcome],
-    events: list[Event],
+    events: list[ArchiveEvent],
     about: dict[str, Any],
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Returns the summary and the events. `about` tells of the model and the settings."""
+    results = scanner.results
     summary, table = _summary(listing, outcomes, events) | about, event_table(events)
     texts = {
         "events.csv": csv_text(table),
@@ -48,7 +51,7 @@ def publish(
         "summary.json": json.dumps(summary, indent=2, allow_nan=False) + "\n",
     }
     with results.writing("detections.parquet") as scratch, scratch.open("wb") as file:
-        _write_detections(pq.ParquetWriter(file, SCHEMA), _detections(results, outcomes, events))
+        _write_detections(pq.ParquetWriter(file, SCHEMA), _detections(scanner, outcomes, events))
     for name, text in texts.items():
         with results.writing(name) as scratch:
             scratch.write_bytes(text.encode())
@@ -56,17 +59,17 @@ def publish(
 
 
 def _summary(
-    listing: Listing, outcomes: Mapping[Recording, Outcome], events: list[Event]
+    listing: Listing, outcomes: Mapping[Recording, Outcome], events: list[ArchiveEvent]
 ) -> dict[str, Any]:
     by_file = listing.unlisted | {recording.file: o for recording, o in outcomes.items()}
     problems = [
         # How long a file is that would not open, nobody knows.
-        {"file": file, "status": o.status, "why": o.why}
+        {"file": file, "status": o.status, "why": o.why, "cure": o.cure}
         | {"hours_lost": o.lost_s / 3600 if o.status == "partial" else None}
         for file, o in by_file.items()
         if o.status != "ok"
     ]
-    labels = Counter(event.best.flight.label for event in events)
+    labels = Counter(event.whole.label for event in events)
 
     def total(name: str) -> float:
         return sum(getattr(outcome, name) for outcome in outcomes.values())
@@ -99,22 +102,25 @@ def _verdict(drones: int, problems: int, files: int) -> str:
 
 
 def _detections(
-    results: Results, outcomes: Mapping[Recording, Outcome], events: list[Event]
+    scanner: Scanner, outcomes: Mapping[Recording, Outcome], events: list[ArchiveEvent]
 ) -> Iterator[pa.Table]:
-    event_of: dict[Recording, dict[int, int]] = defaultdict(dict)
-    for number, event in enumerate(events, 1):
-        for recording, flight, _ in event.legs:
-            event_of[recording][flight.number] = number
-    for recording in (recording for recording, outcome in outcomes.items() if outcome.frames):
-        known = event_of[recording]
-        flights, numbers = (pa.array(list(side), pa.int64()) for side in (known, known.values()))
-        with results.detections(recording).open("rb") as file:
-            for batch in pq.ParquetFile(file, pre_buffer=False).iter_batches(use_threads=False):
-                *columns, flight = batch.columns
-                alike = recording.clip, *outcomes[recording].size
+    numbers = {leg.event: n for n, event in enumerate(events, 1) for leg in event.legs}
+    for recording, outcome in outcomes.items():
+        if not outcome.events:
+            continue
+        # Each box at the threshold is in the last event of its track that had started by then.
+        legs = sorted(outcome.events, key=lambda leg: (leg.track, leg.start_s))
+        starts = [leg.track + 1j * leg.start_s for leg in legs]  # these sort by both parts
+        of_legs = pa.array([numbers.get(leg) for leg in legs], pa.int64())
+        with scanner.results.detections(recording).open("rb") as file:
+            stored = pq.ParquetFile(file, pre_buffer=False)
+            for batch in stored.iter_batches(columns=BOX_COLUMNS, use_threads=False):
+                batch = batch.filter(pc.greater_equal(batch["score"], scanner.settings.min_score))
+                places = batch["track"].to_numpy() + 1j * batch["time_s"].to_numpy()
+                of_boxes = of_legs.take(np.searchsorted(starts, places, "right") - 1)
+                alike = recording.clip, *outcome.size
                 clip, *size = (pa.repeat(value, len(batch)) for value in alike)
-                of_events = numbers.take(pc.index_in(flight, flights))
-                yield pa.table([clip, *columns, *size, of_events], schema=SCHEMA)
+                yield pa.table([clip, *batch.columns, *size, of_boxes], SCHEMA.names).cast(SCHEMA)
 
 
 def _write_detections(writer: pq.ParquetWriter, tables: Iterator[pa.Table]) -> None:
@@ -131,7 +137,7 @@ def _write_detections(writer: pq.ParquetWriter, tables: Iterator[pa.Table]) -> N
 
 
 def _page_data(
-    results: Results, outcomes: Mapping[Recording, Outcome], events: list[Event]
+    results: Results, outcomes: Mapping[Recording, Outcome], events: list[ArchiveEvent]
 ) -> dict[str, Any]:
     """The timeline lays the files end to end."""
     lengths = [outcome.length_s or 1 for outcome in outcomes.values()]
@@ -140,13 +146,13 @@ def _page_data(
     def link(path: Path) -> str:
         return path.relative_to(results.folder).as_posix()
 
-    def card(number: int, event: Event) -> dict[str, Any]:
-        row, (recording, flight, _) = event.row(), event.best
-        clip = results.video(recording, flight.number)
+    def card(number: int, event: ArchiveEvent) -> dict[str, Any]:
+        row, (recording, leg, _) = event.row(), event.best
+        clip = results.clip(recording, leg)
         return {name: row[name] for name in row if name not in ("path", "clip")} | {
             "event": number,
-            "at_s": round(starts[event.legs[0].recording] + event.legs[0].flight.start_s, 2),
-            "picture": link(results.picture(recording, flight.number)),
+            "at_s": round(starts[event.legs[0].recording] + event.whole.start_s, 2),
+            "picture": link(results.picture(recording, leg)),
             "video": link(clip) if clip.exists() else None,
         }
 

@@ -1,19 +1,16 @@
-"""The files of a scan, and what became of each."""
+"""The files of a scan."""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel
-
+from dronesift.archive.outcome import Outcome
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import digest
-from dronesift.common.settings import ScanSettings
 from dronesift.dataset.discovery import clip_name, videos_among, walk
-from dronesift.motion.flights import Flight
+from dronesift.events.zones import Mask
 from dronesift.video.images import natural_order
 
 FORMAT_VERSION = 1
@@ -24,22 +21,13 @@ class Recording:
     path: Path
     file: str  # its path under the scan's root
     clip: str
-    key: str  # names its results; changes with the file, the model or the settings
+    source: str  # a digest of its real path
+    state: str  # a digest of all that its detections depend on
 
-
-class Outcome(BaseModel):
-    format_version: int = FORMAT_VERSION
-    status: Literal["ok", "partial", "refused", "not scanned"]
-    why: str = ""
-    frames: int = 0
-    length_s: float = 0  # to the end of the last frame decoded
-    skipped_s: float = 0  # of that: where the recorder paused, or frames were lost
-    lost_s: float = 0  # to damage, there or past the end, as far as the file tells
-    searched_frames: int = 0
-    searched_share: float = 0  # summed over the frames
-    size: tuple[int, int] = (0, 0)
-    views: list[list[int]] = []  # the first and the last picture, tiny: a camera is known by them
-    flights: list[Flight] = []
+    @property
+    def key(self) -> str:
+        """Names its results."""
+        return f"{self.source}-{self.state}"
 
 
 @dataclass
@@ -53,9 +41,9 @@ class Listing:
 
 
 def list_recordings(
-    paths: Sequence[Path], model: str, settings: ScanSettings, is_ours: Callable[[Path], bool]
+    paths: Sequence[Path], search_key: str, masks: Sequence[Mask], is_ours: Callable[[Path], bool]
 ) -> Listing:
-    """A file that is named is tried whatever its extension. `model` is the model's digest."""
+    """A file that is named is tried whatever its extension."""
     paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
     if missing := [path for path in paths if not path.exists()]:
         raise DronesiftError(f"{missing[0]}: no such file or folder. Give videos, or their folder.")
@@ -87,10 +75,11 @@ def list_recordings(
     for video in sorted(videos, key=lambda video: (video.parent, natural_order(video))):
         name = video.relative_to(root)
         clip = name.with_suffix("") if stems[video.with_suffix("")] == 1 else name
-        masks = [mask.box for mask in settings.ignore if mask.covers(clip_name(name))]
-        state = digest(_stamp(video), model, settings.min_score, settings.min_length_s, masks)
-        key = f"{digest(os.path.realpath(video))}-{state[:8]}"
-        listing.recordings.append(Recording(video, clip_name(name), clip_name(clip), key))
+        boxes = [mask.box for mask in masks if mask.covers(clip_name(name))]
+        source, state = digest(os.path.realpath(video)), digest(_stamp(video), search_key, boxes)
+        listing.recordings.append(
+            Recording(video, clip_name(name), clip_name(clip), source, state[:8])
+        )
     return listing
 
 

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dronesift.archive.recordings import FORMAT_VERSION, Outcome, Recording
+from dronesift.archive.outcome import NOT_SCANNED, Outcome
+from dronesift.archive.recordings import FORMAT_VERSION, Recording
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import content_digest, replacing, write_json, write_text
+from dronesift.events.event import Event
 
 STATE = ".scan"
 OUTPUTS = ("summary.json", "report.html", "events.csv", "detections.parquet")
@@ -21,6 +23,10 @@ def written_by_a_scan(file: Path) -> bool:
     """Results may lie inside the archive. Their clips are not footage."""
     in_results = file.name in OUTPUTS or KEY.search(file.name)
     return bool(in_results) and any((folder / STATE).is_dir() for folder in file.parents[:2])
+
+
+def _stem(recording: Recording) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", recording.path.stem)[:60]
 
 
 class Results:
@@ -74,15 +80,14 @@ class Results:
     def detections(self, recording: Recording) -> Path:
         return self._state / f"{recording.key}.parquet"
 
-    def picture(self, recording: Recording, flight: int) -> Path:
-        return self.folder / f"pictures/{recording.key}-{flight}.jpg"
+    def picture(self, recording: Recording, event: Event) -> Path:
+        return self.folder / f"pictures/{recording.key}-{event.id}.jpg"
 
-    def video(self, recording: Recording, flight: int | None) -> Path:
-        """A flight's clip, or the whole recording annotated."""
-        stem = re.sub(r"[^A-Za-z0-9]+", "_", recording.path.stem)[:60]
-        if flight is None:
-            return self.folder / f"annotated/{stem}-{recording.key}.mp4"
-        return self.folder / f"clips/{stem}-{recording.key}-{flight}.mp4"
+    def clip(self, recording: Recording, event: Event) -> Path:
+        return self.folder / f"clips/{_stem(recording)}-{recording.key}-{event.id}.mp4"
+
+    def annotated(self, recording: Recording, events_key: str) -> Path:
+        return self.folder / f"annotated/{_stem(recording)}-{recording.key}-{events_key[:8]}.mp4"
 
     def keep(self, recording: Recording, outcome: Outcome) -> None:
         """This file comes last: it is what marks a recording as done."""
@@ -91,12 +96,12 @@ class Results:
     def outcome(self, recording: Recording) -> Outcome:
         path = self._state / f"{recording.key}.json"
         if not path.exists():
-            return Outcome(status="not scanned", why="the scan has not finished; run it again")
+            return NOT_SCANNED
         return Outcome.model_validate_json(path.read_bytes())
 
     def tidy(self, recordings: list[Recording]) -> None:
         """Drop what other settings or an older file gave for these, and a killed run's scraps."""
-        current = {recording.key.partition("-")[0]: recording.key for recording in recordings}
+        current = {recording.source: recording.key for recording in recordings}
         for path in [*self._state.iterdir(), *self.folder.glob("pictures/*")]:
             if (key := KEY.match(path.name)) and current.get(key[1], key[0]) != key[0]:
                 path.unlink()

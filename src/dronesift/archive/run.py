@@ -9,20 +9,26 @@ from typing import Any
 
 import pandas as pd
 
-from dronesift.archive.events import Event, find_events
-from dronesift.archive.one_file import scan_file
+from dronesift.archive.events import ArchiveEvent, find_events
+from dronesift.archive.one_file import Scanner
+from dronesift.archive.outcome import Outcome
 from dronesift.archive.publish import publish
-from dronesift.archive.recordings import Outcome, Recording, list_recordings
+from dronesift.archive.recordings import Recording, list_recordings
 from dronesift.archive.results import Results, written_by_a_scan
-from dronesift.archive.videos import write_videos
+from dronesift.archive.search import FileSearch
+from dronesift.archive.settings import ScanSettings
+from dronesift.archive.videos import missing_videos, write_videos
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import content_digest
+from dronesift.common.files import content_digest, digest
+from dronesift.common.fingerprint import code_digest
 from dronesift.common.parallel import map_clips
-from dronesift.common.settings import Mask, ScanSettings
 from dronesift.dataset.discovery import clip_name
+from dronesift.events.builder import faintest_score
+from dronesift.events.settings import MIN_LENGTH_S
+from dronesift.events.zones import Mask
 from dronesift.inference.stream import gpu_share
-from dronesift.models.card import SHIPPED, StoredModel, load_model
-from dronesift.motion.flights import Flight
+from dronesift.models.card import StoredModel, load_model
+from dronesift.models.weights import SHIPPED
 
 Place = str | os.PathLike[str]
 
@@ -47,7 +53,7 @@ def scan(
     *,
     model: Place | None = None,
     min_score: float | None = None,
-    min_length_s: float = ScanSettings().min_length_s,
+    min_length_s: float = MIN_LENGTH_S,
     ignore: Iterable[str] = (),
     join: bool = True,
     clips: bool = False,
@@ -56,7 +62,7 @@ def scan(
 ) -> Scan:
     """Search videos, or folders of them, and write the results into `out`. See docs/scan.md.
 
-    Files that `out` already has results for, from this model and these settings, are not searched
+    Files that `out` already has detections for, from this model and this code, are not searched
     again. A bad file raises nothing: check `Scan.complete`.
     """
     places = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
@@ -68,52 +74,48 @@ def scan(
         "model": {"file": clip_name(Path(model_file.name)), "digest": content_digest([model_file])},
         "settings": settings.model_dump(mode="json"),
     }
-    listing = list_recordings(places, about["model"]["digest"], settings, written_by_a_scan)
+    # The card has the faintest score that is stored, and defaults for what the file leaves out.
+    code = code_digest(FileSearch.__module__, families=[detector.card.model.family])
+    search_key = digest(about["model"]["digest"], detector.card.model_dump_json(), code)
+    listing = list_recordings(places, search_key, masks, written_by_a_scan)
     results = Results(Path(out))
+    scanner = Scanner(
+        detector, settings, results, digest(threshold, code_digest(Scanner.__module__))
+    )
     for mask in masks:
         if not any(mask.covers(recording.file) for recording in listing.recordings):
             raise DronesiftError(
                 f"--ignore: no file under {listing.root} matches {mask.files!r}. Mend the pattern."
             )
 
-    def known() -> tuple[dict[Recording, Outcome], list[Event]]:
-        outcomes = {recording: results.outcome(recording) for recording in listing.recordings}
-        return outcomes, find_events(outcomes, min_length_s, join)
+    def known() -> tuple[dict[Recording, Outcome], list[ArchiveEvent]]:
+        outcomes = {recording: scanner.outcome(recording) for recording in listing.recordings}
+        return outcomes, find_events(outcomes, detector.card.search, min_length_s, join)
 
     with results.claimed():
         outcomes, events = known()
         # A file that would not open may only have been out of reach.
         new = [r for r, outcome in outcomes.items() if outcome.status in ("not scanned", "refused")]
+        searched = sum(not results.outcome(recording).frames for recording in new)
         if new:
             # If this run is killed, the folder must not claim to be the whole story.
-            publish(results, listing, outcomes, events, about)
-            work = partial(scan_file, detector, settings, results)
-            map_clips(work, new, "scan", cluster, gpu_share(detector))
+            publish(scanner, listing, outcomes, events, about)
+            map_clips(scanner.scan, new, "scan", cluster, gpu_share(detector))
             outcomes, events = known()
-        jobs = _missing_videos(results, outcomes, events if clips else [], annotate)
-        map_clips(partial(write_videos, results), jobs, "videos", cluster)
-        summary, table = publish(results, listing, outcomes, events, about)
+        jobs = missing_videos(scanner, outcomes, events if clips else [], annotate)
+        map_clips(partial(write_videos, scanner), jobs, "videos", cluster)
+        summary, table = publish(scanner, listing, outcomes, events, about)
         results.tidy(listing.recordings)
-    return Scan(summary, table, len(new))
+    return Scan(summary, table, searched)
 
 
 def _finished(path: Path, min_score: float | None) -> tuple[StoredModel, float]:
+    """The model, set to report all that any event could use; and the events' threshold."""
     model = load_model(path)
     if not (thresholds := model.card.thresholds):
         raise DronesiftError(
             f"{path}: has no thresholds yet. Use the file in the project's models/."
         )
     score = thresholds.score if min_score is None else min_score
-    return model.with_card(thresholds=thresholds.model_copy(update={"score": score})), score
-
-
-def _missing_videos(
-    results: Results, outcomes: dict[Recording, Outcome], events: list[Event], annotate: bool
-) -> list[tuple[Recording, list[Flight | None]]]:
-    wanted: list[tuple[Recording, Flight | None]] = [event.best[:2] for event in events]
-    wanted += [(recording, None) for recording, o in outcomes.items() if annotate and o.frames]
-    missing: dict[Recording, list[Flight | None]] = {}
-    for recording, flight in wanted:
-        if not results.video(recording, flight.number if flight else None).exists():
-            missing.setdefault(recording, []).append(flight)
-    return list(missing.items())
+    faintest = faintest_score(score, model.card.search.events)
+    return model.with_card(thresholds=thresholds.model_copy(update={"score": faintest})), score

@@ -1,5 +1,8 @@
 """The entry point."""
 
+from importlib.metadata import version
+from typing import Annotated
+
 import typer
 
 from dronesift.cli.check import check
@@ -17,6 +20,21 @@ app = typer.Typer(
 )
 for command in (scan, init, check, labels, tables, export, upgrade):
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"dronesift {version('dronesift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

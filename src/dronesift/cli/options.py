@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dronesift.common.settings import LabelFormat, LabelSettings
+from dronesift.labels.settings import LabelFormat, LabelSettings
 
 FormatOption = Annotated[
     LabelFormat | None,

@@ -18,11 +18,15 @@ def init(
             help="Model sizes and schedules.", show_default="cpu with --data, else sample"
         ),
     ] = None,
+    models: Annotated[
+        str, typer.Option(metavar="KEY,...", help="Only these models.", show_default="all")
+    ] = "",
 ) -> None:
     """Lay out a git + DVC project. Without --data it runs on synthetic video."""
     from dronesift.project.layout import init_project
 
-    init_project(folder, data, preset or ("cpu" if data else "sample"))
+    keys = models.lower().replace(",", " ").split()
+    init_project(folder, data, preset or ("cpu" if data else "sample"), keys)
     print(f"Made a project. Next: cd {shlex.quote(str(folder))} && dvc repro")
 
 

@@ -8,7 +8,7 @@ import typer
 
 from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.files import write_bytes
-from dronesift.common.settings import ScanSettings
+from dronesift.events.settings import MIN_LENGTH_S
 
 INCOMPLETE = 3  # the exit status; 1 is an error, and 2 a slip on the command line
 
@@ -35,7 +35,7 @@ def scan(
     ] = None,
     min_length: Annotated[
         float, typer.Option(min=0, callback=_finite, help="Seconds in sight that make an event.")
-    ] = ScanSettings().min_length_s,
+    ] = MIN_LENGTH_S,
     ignore: Annotated[
         list[str] | None,
         typer.Option(
@@ -69,7 +69,7 @@ def scan(
         cluster=cluster,
     )
     for problem in done.summary["problems"]:
-        warn(f"{problem['file']}: {problem['status']} ({problem['why']}). Export it again.")
+        warn(f"{problem['file']}: {problem['status']} ({problem['why']}). {problem['cure']}")
     print(done.summary["verdict"])
     if others := done.summary["other_files"]:
         print("Not taken for video:", ", ".join(f"{n} {kind}" for kind, n in others.items()))
@@ -82,9 +82,10 @@ def export(
     model: ModelOption = None,
 ) -> None:
     """Write a model's detector as ONNX."""
-    from dronesift.models.card import SHIPPED, load_model
+    from dronesift.models.card import load_model
     from dronesift.models.export import to_onnx
     from dronesift.models.model import Model
+    from dronesift.models.weights import SHIPPED
 
     if out.exists():
         raise DronesiftError(f"{out}: already there. Give --out a new name.")

@@ -17,7 +17,7 @@ def tables(
     seconds: Annotated[float, typer.Option(min=0.01, help="To time each model for.")] = 3,
 ) -> None:
     """Print the two papers' tables from a project's results. FPS is timed now, on a test clip."""
-    from dronesift.dataset.extraction import read_index
+    from dronesift.dataset.index import read_index
     from dronesift.dataset.split import labels_in
     from dronesift.evaluation.evaluate import Evaluation
     from dronesift.inference.timing import frames_per_second

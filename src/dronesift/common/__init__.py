@@ -1,1 +1,1 @@
-"""What every layer shares: errors, settings, safe writes, progress and per-clip workers."""
+"""Plumbing that knows nothing of drones: errors, safe writes, progress, workers, cache keys."""

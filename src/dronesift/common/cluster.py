@@ -11,21 +11,21 @@ from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
-from unittest.mock import patch
 
+from dronesift.common.environment import environment
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import package_digest
+from dronesift.common.fingerprint import package_digest
 
 Job = TypeVar("Job")
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 LOCAL = "local"
 MAX_IN_FLIGHT = 10_000  # Ray's scheduler slows down with many more
 
 
 def map_on_cluster(
-    work: Callable[[Job], Result], jobs: Sequence[Job], address: str, gpu_share: float
-) -> Iterator[Result]:
+    work: Callable[[Job], Answer], jobs: Sequence[Job], address: str, gpu_share: float
+) -> Iterator[Answer]:
     """Results in the jobs' order. A job takes a core, and that share of a GPU if there are any."""
     with _connected(address) as ray:
         gpus = gpu_share if ray.cluster_resources().get("GPU") else 0
@@ -52,7 +52,7 @@ def keeping_to_this_machine() -> Iterator[None]:
             "RAY_USAGE_STATS_REPORT_URL": "nowhere",  # it would report even that they are off
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, on Linux too
         }
-        with patch.dict(os.environ, settings):
+        with environment(settings):
             yield
 
 
@@ -79,7 +79,7 @@ def _connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
-def _run(work: Callable[[Job], Result], folder: Path, code: str, job: Job) -> Result:
+def _run(work: Callable[[Job], Answer], folder: Path, code: str, job: Job) -> Answer:
     if code != package_digest():
         raise DronesiftError("A node has another version of dronesift. Install the same on each.")
     if not folder.is_dir():

@@ -5,14 +5,11 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
-
-PACKAGE = Path(__file__).parents[1]
 
 
 @contextmanager
@@ -65,16 +62,3 @@ def content_digest(files: Iterable[Path]) -> str:
         with path.open("rb") as file:
             hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
     return digest(*hashes)
-
-
-def code_digest(*patterns: str) -> str:
-    """Digest the package's files that match, whatever line ends git gave them."""
-    files = sorted({path for pattern in patterns for path in PACKAGE.glob(pattern)})
-    contents = (path.read_bytes().replace(b"\r\n", b"\n") for path in files)
-    return digest(*(hashlib.sha256(content).hexdigest() for content in contents))
-
-
-@cache
-def package_digest() -> str:
-    # Not project/template, which only a wheel has: a checkout of the same code gets the same one.
-    return code_digest("*.py", "*/*.py", "labels/*/*.py", "models/*.safetensors", "report/pages/*")

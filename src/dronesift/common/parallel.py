@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from importlib import import_module
-from unittest.mock import patch
 
-from dronesift.common.cluster import Job, Result, map_on_cluster
+from dronesift.common.cluster import Answer, Job, map_on_cluster
+from dronesift.common.environment import environment
 from dronesift.common.errors import DronesiftError
 from dronesift.common.progress import progress
 
@@ -33,12 +33,12 @@ def thread_count() -> int:
 
 
 def map_clips(
-    work: Callable[[Job], Result],
+    work: Callable[[Job], Answer],
     jobs: Sequence[Job],
     what: str,
     cluster: str | None = None,
     gpu_share: float = 0,
-) -> list[Result]:
+) -> list[Answer]:
     """Run `work` on every job, and return the results in the jobs' order.
 
     A job may run twice, if its worker dies. `gpu_share` is how much of a GPU one would take.
@@ -58,13 +58,13 @@ def _has_gpu() -> bool:
 
 
 def _map_on_cores(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
-) -> Iterator[Result]:
+    work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int
+) -> Iterator[Answer]:
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     # Each gets its share of the cores; more threads would only fight over them.
     threads = dict.fromkeys(THREAD_VARIABLES, str(worker_count() // workers))
     try:
-        with patch.dict(os.environ, threads):  # workers start here, and read it as they import
+        with environment(threads):  # workers start here, and read it as they import
             results = pool.map(work, jobs)
         yield from results
     except BrokenProcessPool as error:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import Array
+from dronesift.classes import TARGET
 from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.files import digest, write_text
-from dronesift.common.settings import TARGET, SplitSettings
 from dronesift.common.tables import csv_text, read_table
+from dronesift.dataset.settings import SplitSettings
 from dronesift.dataset.split import BLOCKS, SPLITS
 
 ASSIGNMENT_COLUMNS = ["clip", "split", "content", "rule"]

@@ -9,26 +9,27 @@ import pyarrow as pa
 from dronesift.boxes import NO_TRACK, XYWH
 from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.files import write_text
-from dronesift.common.settings import LabelSettings
 from dronesift.dataset.discovery import clip_name
 from dronesift.dataset.pairing import label_files, stated_name
-from dronesift.labels.export import WRITERS, Size
+from dronesift.labels.export import WRITERS, StatedSize
 from dronesift.labels.model import ClipLabels
 from dronesift.labels.placement import COLUMN_TYPES, place_all
 from dronesift.labels.reader import read_labels, unrecognised
-from dronesift.motion.linking import with_tracks
-from dronesift.video.reader import read_facts
+from dronesift.labels.settings import LabelSettings
+from dronesift.tracking.linking import linked
+from dronesift.video.images import ASSUMED_FPS
+from dronesift.video.reader import read_info
 
 
 @dataclass(frozen=True)
 class ClipTable:
     clip: str
     table: pd.DataFrame
-    size: Size
+    size: StatedSize
 
 
 def load_labels(
-    path: Path, settings: LabelSettings, video: Path | None = None, size: Size = None
+    path: Path, settings: LabelSettings, video: Path | None = None, size: StatedSize = None
 ) -> list[ClipTable]:
     """A label file, folder or zip in any format. With a video, only that video's labels."""
     if not path.exists():
@@ -41,10 +42,10 @@ def load_labels(
     clips: dict[str, list[ClipLabels]] = {}
     for labels in found:
         clips.setdefault(stated_name(labels, path), []).append(labels)
-    facts = None
+    info = None
     if video:
-        facts, name = read_facts(video), clip_name(Path(video.stem))
-        size = facts.width, facts.height
+        info, name = read_info(video), clip_name(Path(video.stem))
+        size = info.width, info.height
         own = [
             parts
             for clip, parts in clips.items()
@@ -58,7 +59,7 @@ def load_labels(
         clips = {name: own[0]}
     tables = []
     for clip, parts in clips.items():
-        table, notes = place_all(clip, parts, facts, settings, size)
+        table, notes = place_all(clip, parts, info, settings, size)
         for note in notes:
             warn(note)
         tables.append(ClipTable(clip, table, size or parts[0].size))
@@ -98,10 +99,22 @@ def export(clips: list[ClipTable], to: str, out: Path) -> list[Path]:
             name = "/".join(
                 part for part in clip.clip.replace("\\", "/").split("/") if part.strip(".")
             )
-            written = WRITERS[to](name or "clip", with_tracks(clip.table), clip.size)
+            written = WRITERS[to](name or "clip", with_tracks(clip), clip.size)
             files |= {out / path: text for path, text in written.items()}
     if taken := [path for path in files if path.exists()]:
         raise DronesiftError(f"{taken[0]}: already there. Give --out an empty folder.")
     for path, text in files.items():
         write_text(path, text)
     return list(files)
+
+
+def with_tracks(clip: ClipTable) -> pd.DataFrame:
+    """Tracks that the table already has are kept, unless one of them is in a frame twice."""
+    table = clip.table.reset_index(drop=True)
+    boxes = table.dropna(subset="label")
+    if (boxes["track"] != NO_TRACK).all() and not boxes.duplicated(["frame", "track"]).any():
+        return table
+    # Label files have no times. However far apart they are, the labelled frames follow each other.
+    times = table["frame"].rank(method="dense")[boxes.index].to_numpy() / ASSUMED_FPS
+    table.loc[boxes.index, "track"] = linked(boxes, times, clip.size)
+    return table

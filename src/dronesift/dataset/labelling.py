@@ -4,17 +4,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from dronesift.classes import TARGET
 from dronesift.common.errors import DronesiftError, warn
-from dronesift.common.facts import ClipFacts
 from dronesift.common.progress import progress
-from dronesift.common.settings import TARGET, LabelSettings
 from dronesift.dataset.catalogue import CATALOGUE, read_catalogue
-from dronesift.dataset.extraction import read_index, shard_facts
+from dronesift.dataset.index import read_index, shard_info
 from dronesift.dataset.pairing import Pairing, label_files, pair_labels
 from dronesift.dataset.shards import Shard
 from dronesift.labels.model import ClipLabels
 from dronesift.labels.placement import place_all
 from dronesift.labels.reader import unrecognised
+from dronesift.labels.settings import LabelSettings
+from dronesift.video.info import VideoInfo
 
 
 def label_dataset(root: Path, frames: Path, settings: LabelSettings) -> pd.DataFrame:
@@ -37,7 +38,7 @@ def label_dataset(root: Path, frames: Path, settings: LabelSettings) -> pd.DataF
                 )
             continue
         table, notes = label_clip(
-            clip.clip, shard_facts(Shard(frames / clip.shard)), pairing, drone_free, settings
+            clip.clip, shard_info(Shard(frames / clip.shard)), pairing, drone_free, settings
         )
         for note in notes:
             warn(note)
@@ -50,21 +51,21 @@ def label_dataset(root: Path, frames: Path, settings: LabelSettings) -> pd.DataF
 
 
 def label_clip(
-    clip: str, facts: ClipFacts, pairing: Pairing, drone_free: bool, settings: LabelSettings
+    clip: str, info: VideoInfo, pairing: Pairing, drone_free: bool, settings: LabelSettings
 ) -> tuple[pd.DataFrame, list[str]]:
     """One clip's table, and what its owner should be told about it."""
     if clip in pairing.unread and not drone_free:
         raise unrecognised(pairing.unread[clip])
     parts = pairing.labels.get(clip, [])
-    table, notes = place_all(clip, parts, facts, settings)
+    table, notes = place_all(clip, parts, info, settings)
     if drone_free:
         if ((table["label"] == TARGET) & ~table["ignore"]).any():
             raise DronesiftError(
                 f"{parts[0].source}: has a {TARGET}, but {CATALOGUE} calls {clip} drone_free. "
                 "Correct one."
             )
-        rest = ClipLabels(Path(CATALOGUE), checked=set(range(facts.frames)) - set(table["frame"]))
-        return place_all(clip, [*parts, rest], facts, settings)
+        rest = ClipLabels(Path(CATALOGUE), checked=set(range(info.frames)) - set(table["frame"]))
+        return place_all(clip, [*parts, rest], info, settings)
     if not parts:
         notes.append(
             f"{clip}: has no labels, so it is not used. If it is empty, mark it drone_free in "

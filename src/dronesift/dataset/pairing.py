@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from dronesift.common.errors import DronesiftError, collecting
-from dronesift.common.settings import LabelSettings
 from dronesift.dataset.catalogue import CATALOGUE
 from dronesift.dataset.discovery import clip_name, walk
 from dronesift.labels.model import ClipLabels
 from dronesift.labels.pictures import telling
 from dronesift.labels.reader import SUFFIXES, read_labels
+from dronesift.labels.settings import LabelSettings
 from dronesift.video.reader import VIDEO_SUFFIXES
 
 LABEL_ENDING = re.compile(r"[-_. ](labels?|annotations?|gt)$", re.IGNORECASE)

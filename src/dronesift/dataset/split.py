@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import Array
+from dronesift.classes import TARGET
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import digest
-from dronesift.common.settings import TARGET, SplitSettings
+from dronesift.dataset.settings import SplitSettings
 
 SPLITS = ("train", "val", "test")
 BLOCKS = "blocks"  # the clip is cut in time, a block for each split

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import XYWH, Array
-from dronesift.common.settings import TARGET
+from dronesift.classes import TARGET
 from dronesift.evaluation.matching import Matches, match
 
 STRICT_IOU = 0.5

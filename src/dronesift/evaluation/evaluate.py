@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import XYWH
+from dronesift.classes import TARGET
 from dronesift.common.errors import warn
 from dronesift.common.files import digest, write_json, write_parquet
-from dronesift.common.settings import TARGET, Thresholds, ThresholdSettings
 from dronesift.evaluation.detection import Scorer, best_f1_score
-from dronesift.evaluation.events import EventScorer
-from dronesift.evaluation.workload import calibrate_gate, workload
+from dronesift.evaluation.events import FRAME, EventScorer
+from dronesift.evaluation.workload import workload
+from dronesift.models.card import ModelCard
+from dronesift.models.families import family_of
+from dronesift.models.thresholds import Thresholds, ThresholdSettings
 
 FALLBACK_SCORE = 0.25
 DIGITS = 4
@@ -24,7 +27,7 @@ TABLES = "pr_curve", "alarm_curve", "mistakes", "timeline"
 
 @dataclass(frozen=True)
 class Evaluation:
-    thresholds: Thresholds
+    score: float  # the threshold
     metrics: dict[str, Any]  # val and test: the headline figures
     details: dict[str, Any]  # val, test and both pooled: by class, by size, intervals
     pr_curve: pd.DataFrame  # on test
@@ -34,7 +37,7 @@ class Evaluation:
 
     def save(self, folder: Path) -> None:
         figures = {"metrics": self.metrics, "details": self.details}
-        write_json(folder / "figures.json", figures | {"thresholds": self.thresholds.model_dump()})
+        write_json(folder / "figures.json", figures | {"thresholds": {"score": self.score}})
         for name in TABLES:
             write_parquet(folder / f"{name}.parquet", getattr(self, name))
 
@@ -42,7 +45,7 @@ class Evaluation:
     def load(cls, folder: Path) -> Self:
         figures = json.loads((folder / "figures.json").read_bytes())
         tables = {name: pd.read_parquet(folder / f"{name}.parquet") for name in TABLES}
-        return cls(Thresholds.model_validate(figures.pop("thresholds")), **figures, **tables)
+        return cls(figures.pop("thresholds")["score"], **figures, **tables)
 
 
 def evaluate(
@@ -50,31 +53,32 @@ def evaluate(
     timeline: pd.DataFrame,
     labels: pd.DataFrame,
     settings: ThresholdSettings,
-    normal_losses: dict[str, list[float]] | None = None,
-    delay_frames: int = 0,
-) -> Evaluation:
-    """`labels` has `split` and `content` columns. Only CUDM has `normal_losses`."""
+    card: ModelCard,
+) -> tuple[Thresholds, Evaluation]:
+    """`labels` has `split` and `content` columns."""
     labelled = {split: labels[labels["split"] == split] for split in ("val", "test")}
     labelled["unseen"] = labels
-    # A gate sees every frame, so it is judged on every labelled one. Detections may be on fewer,
-    # except that sift answers for them all.
-    searched = timeline.loc[timeline["searched"], ["clip", "frame"]]
-    timeline = timeline.assign(answered=timeline["searched"] | ("searched_share" in timeline))
-    sets = {name: rows.merge(searched) for name, rows in labelled.items()}
-    gate = None
-    if normal_losses:
-        gate, timeline = calibrate_gate(timeline, labelled["val"], normal_losses, settings.gate)
+    # A gate sees every frame, so it is judged on every labelled one. Boxes are scored on fewer.
+    sets = {
+        name: rows.merge(timeline.loc[timeline["scored"], FRAME]) for name, rows in labelled.items()
+    }
+    limits = {}
+    if gate := card.model.part("calibration"):
+        limits, timeline = gate.calibrate(timeline, labelled["val"], card, settings)
         # What the detector would have found in a skipped frame is lost: a drone there is a miss.
-        detections = detections.merge(timeline.loc[timeline["open"], ["clip", "frame"]])
+        detections = detections.merge(timeline.loc[timeline["open"], FRAME])
         timeline["searched_share"] = timeline["open"].astype(float)
+    delay_s = card.delay_s(timeline.groupby("clip")["time_s"].diff().median())
     scorers = {name: Scorer(detections, rows) for name, rows in sets.items()}
     score = _best_score(scorers["val"]) if settings.score is None else settings.score
 
     metrics, details, alarms = {}, {}, {}
     for name, scorer in scorers.items():
-        alarms[name] = EventScorer(detections, timeline, labelled[name], delay_frames)
+        alarms[name] = EventScorer(
+            detections, timeline, labelled[name], delay_s, card.search.events
+        )
         metrics[name] = scorer.headline(score) | alarms[name].at(score)
-        if "searched_share" in timeline:
+        if "gate_gflop" in timeline:
             metrics[name] |= workload(timeline, labelled[name])
         details[name] = metrics[name] | {
             "clips": sets[name]["clip"].nunique(),
@@ -84,8 +88,8 @@ def evaluate(
             "by_size": scorer.by_size(),
         }
     headline = {"val": metrics["val"], "test": metrics["test"], "test_set": set_id(sets["test"])}
-    return Evaluation(
-        Thresholds(score=score, gate=gate),
+    return family_of(card.model).thresholds(score=score, **limits), Evaluation(
+        score,
         _rounded(headline),
         _rounded(details),
         scorers["test"].pr_curve(),

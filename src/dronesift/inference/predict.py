@@ -6,11 +6,11 @@ from functools import partial
 import pandas as pd
 
 from dronesift.common.parallel import map_clips
-from dronesift.common.settings import PredictSettings
 from dronesift.dataset.discovery import Clip
-from dronesift.inference.search import detection_table
 from dronesift.inference.stream import Stream, gpu_share
+from dronesift.inference.tables import class_table, object_table
 from dronesift.models.card import StoredModel
+from dronesift.models.predict_settings import PredictSettings
 from dronesift.video.reader import ClipReader
 
 
@@ -19,8 +19,8 @@ def predict_clips(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Search the given frames of each clip, at least.
 
-    Returns a row a detection, and a timeline with a row for every frame: whether it was searched,
-    the gate's raw scores, and the picture's size.
+    Returns a row for each object and class, and a timeline with a row for every frame: whether it
+    was searched, whether it is one of those given, the gate's raw scores, and the picture's size.
     """
     work = partial(_predict_clip, model, settings)
     results = map_clips(work, list(frames.items()), "predict", gpu_share=gpu_share(model))
@@ -36,11 +36,13 @@ def _predict_clip(
     results = list(Stream(model, settings, only=wanted).run(reader))
     timeline = pd.DataFrame(
         {"clip": clip.name, "frame": r.frame, "time_s": r.time_s, "searched": r.searched}
+        | {"scored": r.frame in wanted}
         | r.measures
         for r in results
     )
-    detections = detection_table(results).to_pandas()
+    classes = model.card.classes
+    detections = class_table(object_table(results, classes), classes, settings.min_score)
     detections.insert(0, "clip", clip.name)
-    facts = reader.facts()
-    size = {"width": facts.width, "height": facts.height}
+    info = reader.info()
+    size = {"width": info.width, "height": info.height}
     return detections.assign(**size), timeline.assign(**size)

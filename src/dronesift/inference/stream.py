@@ -1,22 +1,52 @@
-"""The one streaming path: push a frame, get the results that are ready, flush at the end."""
+"""The way of a frame: camera motion, detector, tracker. Every use of a model goes through here."""
 
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import NamedTuple
 
-from dronesift.common.settings import PredictSettings
-from dronesift.inference.regions import RegionSearch
-from dronesift.inference.search import Result, Search
+import numpy as np
+
+from dronesift.detections import Detections
+from dronesift.inference.ghosts import without_ghosts
 from dronesift.models.card import StoredModel
+from dronesift.models.predict_settings import PredictSettings
+from dronesift.models.search import Finding, Search, Window
+from dronesift.tracking.camera import CameraMotion
+from dronesift.tracking.smoother import Smoother
+from dronesift.tracking.tracker import Tracker
+from dronesift.video.clock import Clock
 from dronesift.video.frame import Frame
+from dronesift.video.window import STILL_CAMERA, Offset, nearest_frames
 
+USUAL_STEP_S = 1 / 30  # until a video shows its own
+MAX_HELD_FRAMES = 128  # at each step, whatever the timestamps say
+NOWHERE = np.zeros((0, 4))
 STREAMS_PER_GPU = 4  # one alone cannot decode fast enough to keep it busy
 
 
+@dataclass(frozen=True)
+class Result:
+    frame: int
+    time_s: float
+    step_s: float  # between frames, lately: the time that this one stands for
+    searched: bool  # False where a gate or the caller passed over the frame
+    detections: Detections  # with their tracks
+    measures: dict[str, float]  # `searched_share`, and a gate's raw figures
+
+
+class _Shot(NamedTuple):
+    frame: Frame
+    step_s: float
+    camera: Offset
+
+
 class Stream:
-    """Gives one result for each frame of one clip, in order, at most `delay` frames late.
+    """Gives one result for each frame of one clip, in order, `delay_s` late.
 
     A finished model applies its thresholds, gate included. One straight from training reports all
-    that scores `settings.min_score`. `only` lets it skip the detector on other frames.
+    that scores `settings.min_score`. `only` lets a model without tracks skip other frames.
     """
 
     def __init__(
@@ -25,15 +55,43 @@ class Stream:
         settings: PredictSettings | None = None,
         only: Container[int] | None = None,
     ) -> None:
-        self._model, self._only = model.card.model, only
+        self.card = card = model.card
         settings = settings or PredictSettings()
-        if thresholds := model.card.thresholds:
-            settings = settings.model_copy(update={"min_score": thresholds.score})
-        self._search = _search_for(model, settings)
-        self._reach = self._model.offsets[-1]
-        self._frames: deque[Frame] = deque(maxlen=2 * self._reach + 1)
-        self._waiting = 0  # how many of the newest frames have not been looked at
-        self.delay = self._reach + self._search.delay
+        self._min_score = card.thresholds.score if card.thresholds else settings.min_score
+        self._only = None if card.search.tracks else only
+        if not card.search.tracks:  # with them, a faint detection may yet be part of a sure track
+            settings = settings.model_copy(update={"min_score": self._min_score})
+        self._search: Search = card.model.part("search").start(model, settings)
+        self._clock, self._track_numbers = Clock(USUAL_STEP_S), count()
+        self._camera = CameraMotion()
+        self._tracker = Tracker((0, 0), card.search.tracker, self._track_numbers)
+        self._smoother = Smoother(card.classes) if card.search.tracks else None
+        self._shots: deque[_Shot] = deque()  # all that a window may yet need
+        self._unsearched = 0  # how many of those, the newest, have not been in a window's middle
+        self._searching: deque[tuple[_Shot, Window]] = deque()
+        self._unsettled: deque[Result] = deque()
+
+    @property
+    def delay_s(self) -> float:
+        return self.card.delay_s(self._clock.step) + self._search.delay * self._clock.step
+
+    @property
+    def delay(self) -> int:
+        """In frames, at the video's present rate."""
+        waits = self._reach_s, self._lag_s
+        return sum(round(wait / self._clock.step) for wait in waits) + self._search.delay
+
+    @property
+    def _model_step_s(self) -> float:
+        return self.card.frame_step_s or self._clock.step
+
+    @property
+    def _reach_s(self) -> float:
+        return self.card.model.offsets[-1] * self._model_step_s
+
+    @property
+    def _lag_s(self) -> float:
+        return self.card.search.delay_s if self._smoother else 0
 
     def run(self, frames: Iterable[Frame]) -> Iterator[Result]:
         for frame in frames:
@@ -41,38 +99,83 @@ class Stream:
         yield from self.flush()
 
     def push(self, frame: Frame) -> list[Result]:
+        results = []
         # A window never spans lost frames or a change of size: each is the end of one run.
-        results = self.flush() if self._frames and not _follows(self._frames[-1], frame) else []
-        self._frames.append(frame)
-        self._waiting += 1
-        return results + (self._look() if self._waiting > self._reach else [])
+        if self._shots and not _follows(self._shots[-1].frame, frame):
+            results = self.flush()
+        if frame.size != self._tracker.picture:
+            self._tracker = Tracker(frame.size, self.card.search.tracker, self._track_numbers)
+        self._clock.advance(frame.time_s)
+        camera = self._camera.update(frame) if self.card.search.camera_motion else STILL_CAMERA
+        self._shots.append(_Shot(frame, self._clock.step, camera))
+        self._unsearched += 1
+        while self._unsearched and self._is_due(
+            self._shots[-self._unsearched].frame.time_s + self._reach_s,
+            frame.time_s,
+            self._unsearched,
+        ):
+            results += self._look()
+        return results
 
     def flush(self) -> list[Result]:
-        results = [result for _ in range(self._waiting) for result in self._look()]
-        self._frames.clear()
-        return results + self._search.finish()
+        results = [result for _ in range(self._unsearched) for result in self._look()]
+        results += self._track(self._search.finish())
+        self._shots.clear()
+        self._camera = CameraMotion(self._camera.offset)
+        return results + [self._settle() for _ in range(len(self._unsettled))]
+
+    def _is_due(self, due_s: float, now_s: float, held: int) -> bool:
+        """Whether the frame that is nearest to `due_s` has come."""
+        return now_s > due_s - self._clock.step / 2 or held > MAX_HELD_FRAMES
 
     def _look(self) -> list[Result]:
-        position = len(self._frames) - self._waiting
-        self._waiting -= 1
-        window = [self._frames[i] for i in self._model.window_indices(position, len(self._frames))]
-        wanted = self._only is None or self._frames[position].index in self._only
-        return self._search.look(window, wanted)
+        shots, middle = self._shots, len(self._shots) - self._unsearched
+        times = [shot.frame.time_s for shot in shots]
+        chosen = nearest_frames(times, middle, self.card.model.offsets, self._model_step_s)
+        window = Window([shots[n].frame for n in chosen], [shots[n].camera for n in chosen])
+        frame, _, camera = shot = shots[middle]
+        self._unsearched -= 1
+        for _ in range(max(chosen[0] - 1, middle - MAX_HELD_FRAMES)):
+            shots.popleft()
 
+        wanted = self._only is None or frame.index in self._only
+        self._searching.append((shot, window))
+        expected = self._tracker.expected(frame.time_s, camera) if self._smoother else NOWHERE
+        return self._track(self._search.look(window, expected, wanted))
 
-def _search_for(model: StoredModel, settings: PredictSettings) -> Search:
-    if model.card.model.backbone == "sift":
-        return RegionSearch(model, settings)
-    from dronesift.inference.whole_frames import WholeFrameSearch  # sift starts without torch
+    def _track(self, findings: list[Finding]) -> list[Result]:
+        results = []
+        for found, share, searched, measures in findings:
+            (frame, step_s, camera), window = self._searching.popleft()
+            if searched:
+                found = without_ghosts(found, window)
+                everywhere = share == 1 or not self._smoother
+                tracks = self._tracker.update(frame.time_s, found, camera, everywhere)
+                found = replace(found, tracks=np.array([track.number for track in tracks], int))
+            if self._smoother:
+                self._smoother.add(frame.time_s, camera, self._tracker.tracks)
+            measures = {"searched_share": share} | measures
+            self._unsettled.append(
+                Result(frame.index, frame.time_s, step_s, searched, found, measures)
+            )
+            while self._unsettled and self._is_due(
+                self._unsettled[0].time_s + self._lag_s, frame.time_s, len(self._unsettled)
+            ):
+                results.append(self._settle())
+        return results
 
-    return WholeFrameSearch(model, settings)
+    def _settle(self) -> Result:
+        result = self._unsettled.popleft()
+        found = self._smoother.pop(result.step_s) if self._smoother else result.detections
+        if found:
+            found = found[found.scores >= self._min_score].within(*self._tracker.picture)
+        return replace(result, detections=found)
 
 
 def _follows(before: Frame, after: Frame) -> bool:
-    same_size = (before.width, before.height) == (after.width, after.height)
-    return same_size and after.index == before.index + 1
+    return before.size == after.size and after.index == before.index + 1
 
 
 def gpu_share(model: StoredModel) -> float:
-    """How much of a GPU a stream of this model should be given. sift's fast path uses none."""
-    return 0 if model.int8 and model.card.search.int8 else 1 / STREAMS_PER_GPU
+    """How much of a GPU a stream of this model should be given."""
+    return 1 / STREAMS_PER_GPU if model.card.search.uses_gpu else 0

@@ -4,8 +4,7 @@ import time
 from collections.abc import Sequence
 from itertools import count
 
-from dronesift.inference.search import Result
-from dronesift.inference.stream import Stream
+from dronesift.inference.stream import Result, Stream
 from dronesift.models.card import StoredModel
 from dronesift.video.frame import Frame
 

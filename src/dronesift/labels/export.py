@@ -10,10 +10,10 @@ import pandas as pd
 
 from dronesift.common.errors import DronesiftError, warn
 
-Size = tuple[int, int] | None
+StatedSize = tuple[int, int] | None
 
 
-def coco(clip: str, table: pd.DataFrame, size: Size) -> dict[str, str]:
+def coco(clip: str, table: pd.DataFrame, size: StatedSize) -> dict[str, str]:
     width, height = _needed(size, clip)
     boxes, classes = _boxes(table)
     export = {
@@ -43,7 +43,7 @@ def coco(clip: str, table: pd.DataFrame, size: Size) -> dict[str, str]:
     return {f"{clip}.json": json.dumps(export)}
 
 
-def mot(clip: str, table: pd.DataFrame, size: Size) -> dict[str, str]:
+def mot(clip: str, table: pd.DataFrame, size: StatedSize) -> dict[str, str]:
     """As CVAT writes and reads it: pixels from 0, with the class names beside."""
     _warn_of_unlabelled(clip, table, 0, 1)
     boxes, classes = _boxes(table)
@@ -58,7 +58,7 @@ def mot(clip: str, table: pd.DataFrame, size: Size) -> dict[str, str]:
     }
 
 
-def cvat(clip: str, table: pd.DataFrame, size: Size) -> dict[str, str]:
+def cvat(clip: str, table: pd.DataFrame, size: StatedSize) -> dict[str, str]:
     width, height = _needed(size, clip)
     boxes, classes = _boxes(table)
     frames = table["frame"].unique()
@@ -91,7 +91,7 @@ def cvat(clip: str, table: pd.DataFrame, size: Size) -> dict[str, str]:
     return {f"{clip}.xml": tostring(root, "unicode") + "\n"}
 
 
-WRITERS: dict[str, Callable[[str, pd.DataFrame, Size], dict[str, str]]] = {
+WRITERS: dict[str, Callable[[str, pd.DataFrame, StatedSize], dict[str, str]]] = {
     "coco": coco,
     "mot": mot,
     "cvat": cvat,
@@ -108,7 +108,7 @@ def _fill(parent: Element, **fields: object) -> None:
         SubElement(parent, name).text = str(value)
 
 
-def _needed(size: Size, clip: str) -> tuple[int, int]:
+def _needed(size: StatedSize, clip: str) -> tuple[int, int]:
     if not size:
         raise DronesiftError(
             f"{clip}: this export states the picture's size, and the labels do not. Give --video "

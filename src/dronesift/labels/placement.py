@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import NO_TRACK, XYWH, areas, clip_boxes
+from dronesift.classes import IGNORE
 from dronesift.common.errors import DronesiftError
-from dronesift.common.facts import ClipFacts
-from dronesift.common.settings import IGNORE, LabelSettings
 from dronesift.labels.model import MAX_FRAMES, Box, ClipLabels
+from dronesift.labels.settings import LabelSettings
+from dronesift.video.info import VideoInfo
 
 COLUMN_TYPES = (
     {"frame": int, "label": "str"} | dict.fromkeys(XYWH, float) | {"ignore": bool, "track": int}
@@ -23,12 +24,12 @@ MAX_OUTSIDE_SHARE = 0.1  # a tracker may leave a few boxes off the picture; more
 def place_all(
     clip: str,
     parts: list[ClipLabels],
-    facts: ClipFacts | None,
+    info: VideoInfo | None,
     settings: LabelSettings,
     size: tuple[int, int] | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """One table from all of a clip's labels, and what their owner should be told."""
-    tables = [place(part, facts, settings, size) for part in parts or [ClipLabels(Path(clip))]]
+    tables = [place(part, info, settings, size) for part in parts or [ClipLabels(Path(clip))]]
     owners: dict[int, Path] = {}
     for part, table in zip(parts, tables, strict=False):
         if twice := owners.keys() & set(table["frame"]):
@@ -38,10 +39,10 @@ def place_all(
             )
         owners |= dict.fromkeys(table["frame"], part.source)
     notes = [f"{part.source}: {note}" for part in parts for note in part.notes]
-    if parts and facts and (facts.damage or facts.usable_frames < facts.frames):
-        cause = "damage" if facts.damage else "a change of picture size"
+    if parts and info and (info.damage or info.usable_frames < info.frames):
+        cause = "damage" if info.damage else "a change of picture size"
         notes.append(
-            f"{clip}: labels from frame {facts.usable_frames} on are not used, because of {cause} "
+            f"{clip}: labels from frame {info.usable_frames} on are not used, because of {cause} "
             "there"
         )
     return pd.concat(tables).sort_values("frame", kind="stable", ignore_index=True), notes
@@ -49,35 +50,35 @@ def place_all(
 
 def place(
     labels: ClipLabels,
-    facts: ClipFacts | None,
+    info: VideoInfo | None,
     settings: LabelSettings,
     size: tuple[int, int] | None = None,
 ) -> pd.DataFrame:
     """A row a box, and a row with no label or box for each known-empty frame.
 
-    Without `facts` the file is taken at its word, and `size` stands in for the picture's.
+    Without `info` the file is taken at its word, and `size` stands in for the picture's.
     """
     _check_values(labels)
-    if facts:
-        size = facts.width, facts.height
+    if info:
+        size = info.width, info.height
         if labels.size and labels.size != size:
             raise DronesiftError(
                 f"{labels.source}: made for {labels.size[0]}x{labels.size[1]} pictures, but the "
                 f"video is {size[0]}x{size[1]}. Use the video that was labelled."
             )
-        labels = _by_time(_by_image_name(labels, facts), facts)
+        labels = _by_time(_by_image_name(labels, info), info)
     boxes = _in_pixels(labels, size or labels.size)
 
     frames = labels.checked | {box.frame for box in labels.boxes}
     end = max(frames, default=-1) + 1
-    if facts and end > facts.frames and not facts.damage:
+    if info and end > info.frames and not info.damage:
         raise DronesiftError(
             f"{labels.source}: labels {end} frames (0 to {end - 1}), but the video has "
-            f"{facts.frames}. Use the video that was labelled, and check that the labels count "
+            f"{info.frames}. Use the video that was labelled, and check that the labels count "
             "frames as their format does."
         )
     if labels.all_checked:
-        frames = set(range(facts.frames if facts else end))
+        frames = set(range(info.frames if info else end))
 
     names = boxes["label"].str.strip().str.lower()
     boxes["label"] = names.map(lambda name: settings.classes.get(name, name))
@@ -87,8 +88,8 @@ def place(
         {"frame": sorted(frames - set(boxes["frame"])), "ignore": False, "track": NO_TRACK}
     )
     table = pd.concat([boxes, empty]).astype(COLUMN_TYPES)
-    if facts:
-        table = table[table["frame"] < facts.usable_frames]
+    if info:
+        table = table[table["frame"] < info.usable_frames]
     return table.sort_values("frame", kind="stable", ignore_index=True)
 
 
@@ -127,38 +128,38 @@ def _in_pixels(labels: ClipLabels, size: tuple[int, int] | None) -> pd.DataFrame
     return boxes[areas(boxes[XYWH].to_numpy()) > 0]
 
 
-def _by_image_name(labels: ClipLabels, facts: ClipFacts) -> ClipLabels:
+def _by_image_name(labels: ClipLabels, info: VideoInfo) -> ClipLabels:
     """In a folder of images, `0001.txt` belongs to `0001.jpg`, whichever frame that is."""
-    if not (labels.image_names and facts.image_names):
+    if not (labels.image_names and info.image_names):
         return labels
-    position = {name.lower(): frame for frame, name in enumerate(facts.image_names)}
+    position = {name.lower(): frame for frame, name in enumerate(info.image_names)}
     if missing := [name for name in labels.image_names.values() if name.lower() not in position]:
         raise DronesiftError(
             f"{labels.source}: labels {missing[0]!r}, but no image has that name (the first is "
-            f"{facts.image_names[0]!r}). Use the images that were labelled."
+            f"{info.image_names[0]!r}). Use the images that were labelled."
         )
     moved = {frame: position[name.lower()] for frame, name in labels.image_names.items()}
     boxes = [box._replace(frame=moved[box.frame]) for box in labels.boxes]
     return replace(labels, boxes=boxes, checked=set(moved.values()))
 
 
-def _by_time(labels: ClipLabels, facts: ClipFacts) -> ClipLabels:
+def _by_time(labels: ClipLabels, info: VideoInfo) -> ClipLabels:
     """Resample tracks that were labelled at another rate onto the video's own frames."""
-    if not labels.rate or facts.image_names:
+    if not labels.rate or info.image_names:
         return labels
     count = max(labels.checked, default=-1) + 1
-    duration = facts.times[-1] + 1 / (facts.fps or labels.rate)
-    if count > duration * labels.rate + 2 and not facts.damage:
+    duration = info.times[-1] + 1 / (info.fps or labels.rate)
+    if count > duration * labels.rate + 2 and not info.damage:
         raise DronesiftError(
             f"{labels.source}: labels {count / labels.rate:.2f} s ({count} frames at "
-            f"{labels.rate:.4g} fps), but the video lasts {duration:.2f} s ({facts.frames} "
+            f"{labels.rate:.4g} fps), but the video lasts {duration:.2f} s ({info.frames} "
             "frames). Use the video that was labelled."
         )
     at: dict[int, dict[int, Box]] = defaultdict(dict)
     for box in labels.boxes:
         at[box.frame][box.track] = box
     boxes, checked = [], set()
-    for frame, time_s in enumerate(facts.times):
+    for frame, time_s in enumerate(info.times):
         position = time_s * labels.rate
         nearest = round(position)
         other = nearest + (1 if position > nearest else -1)

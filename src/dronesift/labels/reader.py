@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Protocol
 
 from dronesift.common.errors import DronesiftError, collecting
-from dronesift.common.settings import LabelFormat, LabelSettings
 from dronesift.labels.formats import (
     anti_uav,
     coco,
@@ -20,6 +19,7 @@ from dronesift.labels.formats import (
     yolo,
 )
 from dronesift.labels.model import ClipLabels
+from dronesift.labels.settings import LabelFormat, LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 

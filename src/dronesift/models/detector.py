@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import batched_nms
+from torch.nn import functional
+from torchvision.ops import nms
 
 from dronesift.models.head import AnchorHead, Candidates
 from dronesift.models.losses import Losses, detection_loss
@@ -14,11 +15,11 @@ MAX_DETECTIONS = 100
 
 
 class Found(NamedTuple):
-    """In one picture, best first."""
+    """The objects in one picture, surest first."""
 
-    corners: Tensor
-    scores: Tensor
-    classes: Tensor
+    corners: Tensor  # (n, 4)
+    objectness: Tensor  # (n,)
+    probabilities: Tensor  # (n, classes)
 
 
 class Detector(nn.Module):
@@ -40,9 +41,9 @@ class Detector(nn.Module):
 
 
 def select(candidates: Candidates, item: int, min_score: float, nms_iou: float) -> Found:
-    scores = candidates.objectness[item, :, None].sigmoid() * candidates.classes[item].sigmoid()
-    rows, classes = torch.where(scores >= min_score)
-    scores, best = scores[rows, classes].topk(min(len(rows), MAX_CANDIDATES))
-    boxes, classes = candidates.boxes[item, rows[best]], classes[best]
-    kept = batched_nms(boxes, scores, classes, nms_iou)[:MAX_DETECTIONS]
-    return Found(boxes[kept], scores[kept], classes[kept])
+    objectness = candidates.objectness[item].sigmoid()
+    (rows,) = torch.where(objectness >= min_score)
+    rows = rows[objectness[rows].topk(min(len(rows), MAX_CANDIDATES)).indices]
+    rows = rows[nms(candidates.boxes[item, rows], objectness[rows], nms_iou)[:MAX_DETECTIONS]]
+    chances = candidates.classes[item, rows].sigmoid() + 1e-9
+    return Found(candidates.boxes[item, rows], objectness[rows], functional.normalize(chances, 1))

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from dronesift.common.settings import FINEST_STRIDE
-from dronesift.models.backbones import Anchors
+from dronesift.models.settings import FINEST_STRIDE
+
+Anchors = tuple[tuple[tuple[int, int], ...], ...]  # level, anchor, (width, height)
 
 BOX_FIELDS = 5  # x, y, w, h and objectness; the classes follow
 MAX_STRETCH = 4  # a box can be up to this many times its anchor, each way

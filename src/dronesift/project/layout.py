@@ -2,19 +2,19 @@
 
 import io
 import os
-import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import PACKAGE, write_text
-from dronesift.common.settings import DetectorSettings
+from dronesift.common.files import write_text
+from dronesift.common.fingerprint import PACKAGE
 from dronesift.dataset.discovery import find_clips
-from dronesift.project.params import OUTPUTS, SAMPLE, Params, overlaps_outputs
+from dronesift.project.params import OUTPUTS, SAMPLE, DetectorSettings, Params, overlaps_outputs
 from dronesift.project.stage import PIN, installed_pin
 
 PRESETS = Path(__file__).parent / "presets"
@@ -23,10 +23,10 @@ GITIGNORE = (
 )
 
 
-def init_project(folder: Path, data: Path | None, preset: str) -> None:
+def init_project(folder: Path, data: Path | None, preset: str, models: Sequence[str] = ()) -> None:
     """Never overwrites a file, and never copies or changes the footage."""
     files = pipeline_files() | {
-        "params.yaml": preset_params(preset, _data_path(folder, data) if data else None),
+        "params.yaml": preset_params(preset, _data_path(folder, data) if data else None, models),
         ".dvcignore": (_template() / ".dvcignore").read_text(),
     }
     if taken := [
@@ -79,7 +79,7 @@ def pipeline_files() -> dict[str, str]:
     ]
     pipeline = (template / "dvc.yaml").read_text(encoding="utf-8")
     return {
-        "dvc.yaml": re.sub(r"(?:( +- )src/dronesift/.*\n)+", rf"\g<1>{PIN}\n", pipeline),
+        "dvc.yaml": pipeline.replace("- src/dronesift\n", f"- {PIN}\n"),
         **{
             path.relative_to(template).as_posix(): path.read_text(encoding="utf-8")
             for path in stages
@@ -110,7 +110,8 @@ def preset_detectors(preset: str) -> dict[str, DetectorSettings]:
     return Params.model_validate(YAML(typ="safe").load(preset_params(preset, None))).detectors
 
 
-def preset_params(preset: str, data: str | None) -> str:
+def preset_params(preset: str, data: str | None, models: Sequence[str] = ()) -> str:
+    """With only the given models, if any are given."""
     yaml = YAML()
     yaml.width = 4096  # never fold a long path
     yaml.representer.add_representer(
@@ -119,6 +120,14 @@ def preset_params(preset: str, data: str | None) -> str:
     params: dict[str, Any] = yaml.load(_template() / "params.yaml")
     if preset != "sample":
         params.update(yaml.load(PRESETS / f"{preset}.yaml"))
+    detectors = params["detectors"]
+    if unknown := [key for key in models if key not in detectors]:
+        raise DronesiftError(
+            f"--models: the {preset} preset has no {unknown[0]!r}. "
+            f"Choose from {', '.join(detectors)}."
+        )
+    for key in [key for key in detectors if models and key not in models]:
+        del detectors[key]
     if data:
         params["data"]["path"], params["sample"] = data, {}
     yaml.dump(params, text := io.StringIO())

@@ -1,15 +1,14 @@
 """`params.yaml`, typed. Every stage checks all of it, so a slip shows before any long work."""
 
-from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     Field,
+    SerializeAsAny,
     StringConstraints,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -17,23 +16,24 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import (
-    DetectorSettings,
-    FlowSettings,
-    LabelSettings,
-    PredictSettings,
-    SampleSettings,
-    Settings,
-    SplitSettings,
-)
+from dronesift.common.schema import Settings
 from dronesift.common.tables import decode
+from dronesift.dataset.settings import SplitSettings
+from dronesift.flow.settings import FlowSettings
+from dronesift.labels.settings import LabelSettings
+from dronesift.models.families import AnyModelSettings, as_familys
+from dronesift.models.predict_settings import PredictSettings
+from dronesift.models.search import SearchSettings
+from dronesift.models.settings import TrainSettings
+from dronesift.models.thresholds import ThresholdSettings
+from dronesift.simulation.settings import SampleSettings
 
 MAX_BYTES = 1 << 20
 # What DVC deletes or rewrites as the stages run.
 SAMPLE = "data/sample"
 OUTPUTS = (
     "data/frames", "data/flow", "data/weights", "data/predictions", "data/timelines",
-    "data/evaluation", "models", "metrics", "plots",
+    "data/evaluation", "data/fingerprints", "models", "metrics", "plots",
 )  # fmt: skip
 
 Key = Annotated[
@@ -57,6 +57,37 @@ class DataSettings(Settings):
         return path
 
 
+class DetectorSettings(Settings):
+    """One entry of `detectors`. Its `model` says which family's types the other sections have."""
+
+    model: AnyModelSettings
+    train: SerializeAsAny[TrainSettings]
+    search: SerializeAsAny[SearchSettings]
+    thresholds: SerializeAsAny[ThresholdSettings]
+
+    @field_validator("train", "search", "thresholds", mode="before")
+    @classmethod
+    def _of_its_family(cls, fields: Any, info: ValidationInfo) -> Any:
+        kind = "threshold_settings" if info.field_name == "thresholds" else str(info.field_name)
+        return as_familys(kind, fields, info)
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.model.resize and self.train.crop:
+            raise ValueError("crops are cut at native resolution: unset model.resize or train.crop")
+        if not self.model.resize and not self.train.crop:
+            raise ValueError("a batch needs one picture size: set model.resize or train.crop")
+        mixes_pictures = self.train.scale_jitter or self.train.paste_share
+        if mixes_pictures and (self.model.input == "flow" or not self.train.crop):
+            raise ValueError("scale_jitter and paste_share need a train.crop, and `input: frames`")
+        return self
+
+    @property
+    def reads_flow(self) -> bool:
+        """From shards. A whole frame's flow is quicker to compute than to read."""
+        return self.model.input == "flow" and self.train.crop is not None
+
+
 class Params(Settings):
     version: Literal[1]
     data: DataSettings
@@ -66,6 +97,10 @@ class Params(Settings):
     split: SplitSettings
     predict: PredictSettings
     detectors: dict[Key, DetectorSettings] = Field(min_length=1)
+
+    @property
+    def reads_flow(self) -> bool:
+        return any(detector.reads_flow for detector in self.detectors.values())
 
     @model_validator(mode="after")
     def _guard_is_wider_than_windows(self) -> Self:
@@ -88,32 +123,11 @@ def read_params(path: Path) -> Params:
     except (YAMLError, RecursionError) as error:
         raise DronesiftError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     except ValidationError as error:
-        # A misspelt key is also a missing one. The spelling is the cause.
-        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        place = problem["loc"]
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
-            nearest = get_close_matches(str(place[-1]), _keys_at(place[:-1]), n=1, cutoff=0)
-            message = f"unknown key. Did you mean {nearest[0]!r}?"
+        problem = error.errors()[0]
+        place, message = problem["loc"], problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "unknown_key":
+            place += (problem["ctx"]["key"],)
         elif isinstance(problem["input"], str | int | float):
             message += f", not {problem['input']!r}"
         where = ".".join(map(str, place))
         raise DronesiftError(f"{path}: {where + ': ' if where else ''}{message}") from error
-
-
-def _keys_at(place: tuple[str | int, ...]) -> list[str]:
-    section: type[BaseModel] = Params
-    steps = iter(place)
-    for step in steps:
-        annotation = section.model_fields[str(step)].annotation
-        if getattr(annotation, "__origin__", None) is dict:
-            next(steps)  # the user's own key
-        section = next(_sections_in(annotation))
-    return list(section.model_fields)
-
-
-def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _sections_in(argument)

@@ -6,10 +6,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from dronesift.common.errors import DronesiftError, exit_on_error
-from dronesift.common.files import package_digest
+from dronesift.common.fingerprint import package_digest
 from dronesift.project.params import Params, read_params
 
-# DVC cannot depend on an installed package, so a project's stages depend on this file instead.
+# DVC cannot depend on an installed package, so a project's first stage depends on this file.
 PIN = Path("dronesift.lock")
 
 

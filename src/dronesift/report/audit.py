@@ -10,19 +10,20 @@ import pandas as pd
 
 from dronesift.boxes import XYWH, Array, areas
 from dronesift.common.errors import DronesiftError, collecting
-from dronesift.common.facts import ClipFacts
 from dronesift.common.parallel import map_clips
-from dronesift.common.settings import FlowSettings, LabelSettings
+from dronesift.dataset.alignment import MotionPeaks, find_misalignment
 from dronesift.dataset.catalogue import read_catalogue
 from dronesift.dataset.discovery import Clip, find_clips
 from dronesift.dataset.labelling import label_clip, orphan_message
 from dronesift.dataset.pairing import Pairing, label_files, pair_labels
 from dronesift.dataset.shards import CHUNK, encode_chunk
 from dronesift.evaluation.detection import SIZES
-from dronesift.motion.alignment import MotionPeaks, find_misalignment
-from dronesift.motion.flow import grey, quantised_flow
+from dronesift.flow.lucas_kanade import grey, quantised_flow
+from dronesift.flow.settings import FlowSettings
+from dronesift.labels.settings import LabelSettings
 from dronesift.report.drawing import panel
-from dronesift.video.reader import ClipReader, read_facts
+from dronesift.video.info import VideoInfo
+from dronesift.video.reader import ClipReader, read_info
 
 MAX_PANELS = 240
 
@@ -115,19 +116,19 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
     content = picture = None
     errors: list[DronesiftError] = []
     with collecting(errors):
-        facts = read_facts(clip.path)
-        result.status, result.frames, result.damage = facts.status, facts.frames, facts.damage
-        result.width, result.height = facts.width, facts.height
-        result.last_time_s = round(facts.times[-1], 4)
-        result.fps = facts.fps and round(facts.fps, 3)
-        if facts.damage:
+        info = read_info(clip.path)
+        result.status, result.frames, result.damage = info.status, info.frames, info.damage
+        result.width, result.height = info.width, info.height
+        result.last_time_s = round(info.times[-1], 4)
+        result.fps = info.fps and round(info.fps, 3)
+        if info.damage:
             result.problems.append(
-                f"{clip.path}: damaged ({facts.damage[0]}). Only its first {facts.usable_frames} "
+                f"{clip.path}: damaged ({info.damage[0]}). Only its first {info.usable_frames} "
                 "frames can be trained on."
             )
-        content, result.shard_bytes = clip.digest(), _shard_bytes(clip, facts)
+        content, result.shard_bytes = clip.digest(), _shard_bytes(clip, info)
         labels, result.notes = label_clip(
-            clip.name, facts, job.pairing, job.drone_free, job.settings
+            clip.name, info, job.pairing, job.drone_free, job.settings
         )
         boxes = labels.dropna(subset="label")
         sides = np.sqrt(areas(boxes[XYWH].to_numpy()))
@@ -139,7 +140,7 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
             for name, (low, high) in SIZES.items()
         }
         if len(boxes):
-            result.alignment, picture = _look_at_boxes(clip, facts, boxes, float(np.median(sides)))
+            result.alignment, picture = _look_at_boxes(clip, info, boxes, float(np.median(sides)))
         if result.alignment:
             result.problems.append(
                 f"{clip.name}: {result.alignment}. Export the labels again from this very video."
@@ -149,10 +150,10 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
 
 
 def _look_at_boxes(
-    clip: Clip, facts: ClipFacts, boxes: pd.DataFrame, box_px: float
+    clip: Clip, info: VideoInfo, boxes: pd.DataFrame, box_px: float
 ) -> tuple[str | None, Array | None]:
     peaks, shown, picture = MotionPeaks(box_px), boxes["frame"].iloc[len(boxes) // 2], None
-    for frame in islice(ClipReader(clip.path), facts.usable_frames):
+    for frame in islice(ClipReader(clip.path), info.usable_frames):
         peaks.push(frame.pixels.luma)
         if frame.index == shown:
             picture = panel(
@@ -160,19 +161,19 @@ def _look_at_boxes(
             )
     real = boxes[~boxes["ignore"]]
     found = find_misalignment(
-        peaks.positions(), real["frame"].to_numpy(), real[XYWH].to_numpy(), facts.fps or 1
+        peaks.positions(), real["frame"].to_numpy(), real[XYWH].to_numpy(), info.fps or 1
     )
     return str(found) if found else None, picture
 
 
-def _shard_bytes(clip: Clip, facts: ClipFacts) -> int:
+def _shard_bytes(clip: Clip, info: VideoInfo) -> int:
     """From the first chunk, packed as the pipeline would pack it."""
     frames = [
-        frame.rgb() for frame in islice(ClipReader(clip.path), min(CHUNK, facts.usable_frames))
+        frame.rgb() for frame in islice(ClipReader(clip.path), min(CHUNK, info.usable_frames))
     ]
     flows = [quantised_flow(grey(a), grey(b), FlowSettings()) for a, b in pairwise(frames)]
     return sum(
-        len(encode_chunk(chunk)) * facts.usable_frames // len(chunk)
+        len(encode_chunk(chunk)) * info.usable_frames // len(chunk)
         for chunk in (frames, flows)
         if chunk
     )

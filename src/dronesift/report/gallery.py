@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import Array
-from dronesift.common.settings import TARGET
+from dronesift.classes import TARGET
 from dronesift.dataset.shards import Shard
-from dronesift.motion.flow import flow_to_hsv
+from dronesift.flow.lucas_kanade import flow_to_hsv, grey, quantised_flow
+from dronesift.flow.settings import FlowSettings
 from dronesift.report.drawing import panel, sheet
 
 
 def detections(
     frames: Mapping[str, Shard], labels: pd.DataFrame, found: pd.DataFrame, timeline: pd.DataFrame
 ) -> Array:
-    searched = timeline[timeline["searched"]]
+    searched = timeline[timeline["scored"]]
     opened = searched.set_index(["clip", "frame"]).get("open")
     panels = []
     for clip, frame, rows in _examples(labels.merge(searched[["clip", "frame"]]), 12):
@@ -29,12 +30,14 @@ def detections(
     return sheet(panels)
 
 
-def flows(frames: Mapping[str, Shard], flow: Mapping[str, Shard], labels: pd.DataFrame) -> Array:
+def flows(frames: Mapping[str, Shard], labels: pd.DataFrame, settings: FlowSettings) -> Array:
     panels = []
     for clip, frame, rows in _examples(labels, 6):
-        hsv = np.ascontiguousarray(flow_to_hsv(flow[clip].read([frame])[0]).transpose(1, 2, 0))
+        before, after = frames[clip].read([max(frame - 1, 0), frame])
+        flow = quantised_flow(grey(before), grey(after), settings)
+        hsv = np.ascontiguousarray(flow_to_hsv(flow).transpose(1, 2, 0))
         colours = cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL).transpose(2, 0, 1)
-        panels.append(panel(frames[clip].read([frame])[0], rows, f"{clip}, frame {frame}"))
+        panels.append(panel(after, rows, f"{clip}, frame {frame}"))
         panels.append(panel(colours, rows, "flow: hue is direction, brightness is speed"))
     return sheet(panels, columns=2)
 

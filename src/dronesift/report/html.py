@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from dronesift.report import pages
 
 _pages = Environment(
-    loader=PackageLoader("dronesift.report", "pages"),
+    loader=FileSystemLoader(pages.__path__),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,

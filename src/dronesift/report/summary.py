@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from dronesift.common.settings import TARGET
+from dronesift.classes import TARGET
 
 SETS = {"test": "Test", "unseen": "Unseen: validation and test pooled"}
 DETECTION = {

@@ -10,18 +10,8 @@ from typing import Any
 
 import torch
 
-from dronesift.common.files import code_digest, digest, replacing
-from dronesift.training import team
-
-TRAINING_CODE = (
-    "boxes.py",
-    "common/settings.py",
-    "dataset/shards.py",
-    "motion/*.py",
-    "models/*.py",
-    "models/*.safetensors",
-    "training/*.py",
-)
+from dronesift.common.files import digest, replacing
+from dronesift.training import distributed
 
 
 @contextmanager
@@ -30,8 +20,8 @@ def checkpoints(home: Path, *depends_on: object) -> Iterator[Path]:
 
     Keep `home` out of the stage's outputs, which DVC deletes before a run. Success empties it.
     """
-    folder = home / digest(*depends_on, code_digest(*TRAINING_CODE))
-    if not team.leads():
+    folder = home / digest(*depends_on)
+    if not distributed.is_main_process():
         yield folder
         return
     for other in home.glob("*"):

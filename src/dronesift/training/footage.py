@@ -2,22 +2,23 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median_low
 
 import cv2
 import numpy as np
 import pandas as pd
 
 from dronesift.boxes import XYWH, Array
+from dronesift.classes import TARGET
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import TARGET
-from dronesift.dataset.extraction import open_shards
+from dronesift.dataset.index import open_shards, shard_info
 from dronesift.models.losses import IGNORED
 
 CLUTTER_CELL = 16
 
 
 @dataclass(frozen=True)
-class Moment:
+class LabelledFrame:
     """One labelled frame."""
 
     clip: str
@@ -41,10 +42,16 @@ class Footage:
         clips = set(labels["clip"])
         self.frames = open_shards(frames, clips)
         self.flow = open_shards(flow, clips) if flow else {}
+        videos = {clip: shard_info(shard) for clip, shard in self.frames.items()}
+        self.times = {
+            clip: video.times[: self.frames[clip].frames] for clip, video in videos.items()
+        }
+        rates = [video.fps for video in videos.values() if video.fps]
+        self.frame_step_s = 1 / median_low(rates or [30])
 
         first_of_frame = ~labels.duplicated(["clip", "frame"]).to_numpy()
         self._starts = np.append(np.flatnonzero(first_of_frame), len(labels))
-        self._moment_of_row = np.cumsum(first_of_frame) - 1
+        self._frame_of_row = np.cumsum(first_of_frame) - 1
         self._clips, self._frames = labels["clip"].to_numpy(), labels["frame"].to_numpy()
         self._boxes = labels[XYWH].to_numpy(np.float32)
         numbers = {name: number for number, name in enumerate(self.classes)}
@@ -55,21 +62,25 @@ class Footage:
     def __len__(self) -> int:
         return len(self._starts) - 1
 
-    def __getitem__(self, number: int) -> Moment:
+    def __getitem__(self, number: int) -> LabelledFrame:
         start, stop = self._starts[number : number + 2]
         boxes, classes = self._boxes[start:stop], self._classes[start:stop]
         real = ~np.isnan(boxes[:, 0])  # an empty frame is a row with no box
-        return Moment(self._clips[start], int(self._frames[start]), boxes[real], classes[real])
+        return LabelledFrame(
+            self._clips[start], int(self._frames[start]), boxes[real], classes[real]
+        )
 
-    def any_moment(self, rng: np.random.Generator) -> Moment:
+    def any_frame(self, rng: np.random.Generator) -> LabelledFrame:
         return self[int(rng.integers(len(self)))]
 
-    def any_object(self, rng: np.random.Generator, balance: float = 0) -> tuple[Moment, Array]:
+    def any_object(
+        self, rng: np.random.Generator, balance: float = 0
+    ) -> tuple[LabelledFrame, Array]:
         """A box and its frame. Classes come in their natural shares at 0, and equally at 1."""
         weights = np.array([len(rows) for rows in self._rows_of_class]) ** (1.0 - balance)
         rows = self._rows_of_class[rng.choice(len(self.classes), p=weights / weights.sum())]
         row = rows[rng.integers(len(rows))]
-        return self[self._moment_of_row[row]], self._boxes[row]
+        return self[self._frame_of_row[row]], self._boxes[row]
 
     def any_clutter(self, clip: str, rng: np.random.Generator) -> Array:
         """A point, drawn by how much detail the clip has there: false alarms come from detail."""

@@ -13,12 +13,12 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dronesift.common.errors import DronesiftError
 from dronesift.common.progress import progress
-from dronesift.common.settings import Schedule
 from dronesift.models.device import out_of_memory_means, training_precision
 from dronesift.models.losses import Losses
-from dronesift.training import team
+from dronesift.models.settings import Schedule
+from dronesift.training import distributed
 from dronesift.training.checkpoints import Checkpoint
-from dronesift.training.feed import feed
+from dronesift.training.dataloader import load_batches
 from dronesift.training.sampling import Batch, Batches
 
 MAX_GRADIENT_NORM = 10.0
@@ -53,16 +53,22 @@ def fit(objective: Objective, batches: Batches, checkpoint: Checkpoint, name: st
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         history.losses = state["history"].tolist()
-        if team.leads():
+        if distributed.is_main_process():
             print(f"{name}: resuming at step {len(history.losses)} of {steps}", file=sys.stderr)
 
-    shared = DistributedDataParallel(objective) if team.size() > 1 else objective
+    shared = DistributedDataParallel(objective) if distributed.world_size() > 1 else objective
     remaining = range(len(history.losses), steps)
-    fed = feed(batches, remaining, team.pieces(schedule), next(network.parameters()).device)
+    loaded = load_batches(
+        batches, remaining, distributed.micro_batches(schedule), next(network.parameters()).device
+    )
     with out_of_memory_means(f"In params.yaml, raise {name}.accumulate or lower {name}.batch."):
-        for step in progress(remaining, name, len(remaining)) if team.leads() else remaining:
+        for step in (
+            progress(remaining, name, len(remaining))
+            if distributed.is_main_process()
+            else remaining
+        ):
             started = time.perf_counter()
-            pieces = next(fed)
+            pieces = next(loaded)
             history.waiting_s.append(time.perf_counter() - started)
             torch.default_generator.manual_seed(schedule.seed + step)  # baselines draw from it
             loss = accumulate_gradients(shared, pieces)
@@ -74,7 +80,7 @@ def fit(objective: Objective, batches: Batches, checkpoint: Checkpoint, name: st
             optimiser.step()
             history.losses.append(loss)
             history.seconds.append(time.perf_counter() - started)
-            if team.leads() and (checkpoint.due() or step + 1 == steps):
+            if distributed.is_main_process() and (checkpoint.due() or step + 1 == steps):
                 states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
                 checkpoint.save(states | {"history": torch.tensor(history.losses)})
     network.eval()
@@ -93,9 +99,11 @@ def accumulate_gradients(objective: nn.Module, pieces: list[Batch]) -> float:
             loss.backward()
         totals[0] += loss.detach()
         totals[1] += divisor
-    total, whole = team.summed(totals).tolist()
+    total, whole = distributed.all_reduce(totals).tolist()
     gradients = [p.grad for p in objective.parameters() if p.grad is not None]
-    torch._foreach_mul_(gradients, team.size() / whole)  # the processes' were averaged, not added
+    torch._foreach_mul_(
+        gradients, distributed.world_size() / whole
+    )  # the processes' were averaged, not added
     return total / whole
 
 

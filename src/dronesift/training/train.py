@@ -1,27 +1,45 @@
 """Train every network of one model."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
-from dronesift.common.settings import FlowSettings, ModelSettings, TrainSettings
-from dronesift.models.card import ModelCard, StoredModel, load_model
+from dronesift.flow.settings import FlowSettings
 from dronesift.models.device import best_device
-from dronesift.models.export import to_int8
-from dronesift.models.losses import Losses
 from dronesift.models.model import Model
-from dronesift.models.predictor import LOSS_WEIGHTS, Predictor, prediction_errors
+from dronesift.models.settings import ModelSettings, TrainSettings
+from dronesift.models.weights import ModelFile, TrainingCard
 from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.footage import Footage
 from dronesift.training.loop import History, Objective, fit
-from dronesift.training.sampling import Batch, DetectorBatches, PredictorBatches
+from dronesift.training.sampling import Batches, DetectorBatches
 
 CURVE_POINTS = 100
-CALIBRATION_SHARE = 0.1  # as many batches as this share of the predictor's training
-INT8_SAMPLES = 1024
+
+
+@dataclass
+class TrainingRun:
+    """What a family's `train` module works with. Without one, only the detector is fitted."""
+
+    model: Model
+    footage: Footage
+    train: TrainSettings
+    checkpoints: Path
+    histories: dict[str, History] = field(default_factory=dict)
+
+    def fit(self, name: str, objective: Objective, batches: Batches, schedule_key: str) -> None:
+        checkpoint = Checkpoint(self.checkpoints / f"{name}.pt")
+        self.histories[name] = fit(objective, batches, checkpoint, schedule_key)
+
+    def fit_detector(self) -> DetectorBatches:
+        detector, card, loss = self.model.detector, self.model.card, self.train.loss
+        batches = DetectorBatches(self.footage, card.model, self.train, card.flow)
+        objective = Objective(detector, lambda batch: detector.losses(*batch, loss))
+        self.fit("detector", objective, batches, "train")
+        return batches
 
 
 def train_model(
@@ -30,60 +48,20 @@ def train_model(
     train: TrainSettings,
     flow: FlowSettings,
     checkpoints: Path,
-) -> tuple[StoredModel, dict[str, History]]:
+) -> tuple[ModelFile[TrainingCard], dict[str, History]]:
     """The model, and each network's history. It resumes from whatever is in `checkpoints`."""
     torch.manual_seed(train.seed)
-    card = ModelCard(
-        classes=footage.classes, model=settings, flow=flow if settings.input == "flow" else None
+    card = TrainingCard(
+        classes=tuple(footage.classes),
+        model=settings,
+        flow=flow if settings.input == "flow" else None,
+        frame_step_s=footage.frame_step_s,
     )
-    model = Model(card)
-    if train.pretrained:
-        model.start_from(Model.of(load_model()))
-    model.to(best_device())
-
-    histories = {}
-    if (predictor := model.predictor) and train.predictor:
-        normal = PredictorBatches(footage, predictor.settings, train.predictor)
-        normal.batch(0)  # fails here, not in a loader's process, when there is no normal footage
-        checkpoint = Checkpoint(checkpoints / "predictor.pt")
-        histories["predictor"] = fit(
-            predictor_objective(predictor), normal, checkpoint, "train.predictor"
-        )
-        model.card = card.model_copy(update={"normal_losses": _normal_losses(predictor, normal)})
-
-    batches = DetectorBatches(footage, settings, train, flow)
-    objective = Objective(model.detector, lambda batch: model.detector.losses(*batch, train.loss))
-    histories["detector"] = fit(
-        objective, batches, Checkpoint(checkpoints / "detector.pt"), "train"
-    )
-    if settings.backbone != "sift":
-        return model.stored(), histories
-    seen = range(min(-(-INT8_SAMPLES // train.batch), len(batches)))
-    graph = to_int8(model, (batches.batch(step).pictures for step in seen))
-    return replace(model.stored(), int8=graph), histories
-
-
-def predictor_objective(predictor: Predictor) -> Objective:
-    def losses(batch: Batch) -> Losses:
-        errors = prediction_errors(predictor, batch.pictures)
-        sums = {name: LOSS_WEIGHTS[name] * error.sum() for name, error in errors.items()}
-        return Losses(sums, len(batch.pictures))
-
-    return Objective(predictor, losses)
-
-
-@torch.inference_mode()
-def _normal_losses(predictor: Predictor, batches: PredictorBatches) -> dict[str, list[float]]:
-    """Percentiles of each loss, on fresh draws from the drone-free training footage."""
-    device = next(predictor.parameters()).device
-    fresh = range(len(batches), len(batches) + int(np.ceil(CALIBRATION_SHARE * len(batches))))
-    errors = [
-        prediction_errors(predictor, batches.batch(step).pictures.to(device)) for step in fresh
-    ]
-    return {
-        name: np.percentile(torch.cat([e[name] for e in errors]).cpu(), range(101)).tolist()
-        for name in LOSS_WEIGHTS
-    }
+    run = TrainingRun(Model(card).to(best_device()), footage, train, checkpoints)
+    if family := settings.part("train"):
+        return family.train(run), run.histories
+    run.fit_detector()
+    return run.model.stored(), run.histories
 
 
 def loss_curves(histories: dict[str, History]) -> pd.DataFrame:

@@ -41,7 +41,7 @@ class UnreadableVideo(DronesiftError):
         return f"{self.path}: not a readable video ({self.why}). Export it from the recorder again."
 
 
-class NeedsCare(Exception):
+class ThreadedDecodingFailed(Exception):
     """Decoding on several threads met damage, which they blur. Start again with one."""
 
 
@@ -122,7 +122,7 @@ class Decoder:
         finally:
             codec.flush_buffers()  # a thread that is still logging would deadlock its closing
         if shown != self._packets - self._hidden_packets:
-            raise NeedsCare
+            raise ThreadedDecodingFailed
 
     def _pictures(
         self, container: av.container.InputContainer, stream: av.VideoStream
@@ -200,7 +200,7 @@ class Decoder:
 
     def _note(self, sign: str, here: bool = False) -> None:
         if here and self._threads > 1:
-            raise NeedsCare
+            raise ThreadedDecodingFailed
         self._touched |= here
         if len(self.damage) < MAX_SIGNS and sign.strip() not in self.damage:
             self.damage.append(sign.strip())

@@ -11,6 +11,7 @@ class Frame:
         self.index = index  # counts the frames lost to damage too
         self.time_s, self.pixels = time_s, pixels
         self.height, self.width = map(int, pixels.luma.shape)
+        self.size = self.width, self.height
 
     def rgb(self, region: Region | None = None) -> Array:
         """The upright picture, or a region inside it, as uint8 planes (3, h, w)."""

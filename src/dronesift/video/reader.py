@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from dronesift.common.facts import ClipFacts
 from dronesift.video.decoder import Decoder
 from dronesift.video.frame import Frame
 from dronesift.video.images import ImageFolder
+from dronesift.video.info import VideoInfo
 
 VIDEO_SUFFIXES = {
     ".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg",
@@ -16,7 +16,7 @@ VIDEO_SUFFIXES = {
 
 
 class ClipReader:
-    """Iterate once for the frames, then ask for `facts()`.
+    """Iterate once for the frames, then ask for `info()`.
 
     A clip with no readable frame raises `DronesiftError`. A damaged one yields what survives.
     """
@@ -30,25 +30,25 @@ class ClipReader:
     def __iter__(self) -> Iterator[Frame]:
         for frame in self._source:
             if not self._times:
-                self._size = frame.width, frame.height
+                self._size = frame.size
             if self._frames_of_first_size == len(self._times):
-                self._frames_of_first_size += (frame.width, frame.height) == self._size
+                self._frames_of_first_size += frame.size == self._size
             self._times.append(frame.time_s)
             yield frame
 
     @property
     def usable_frames(self) -> int:
-        """`ClipFacts.usable_frames`, among the frames read so far."""
+        """`VideoInfo.usable_frames`, among the frames read so far."""
         return min(self._source.intact_frames, self._frames_of_first_size)
 
-    def facts(self) -> ClipFacts:
+    def info(self) -> VideoInfo:
         source = self._source
         names = [image.stem for image in source.images] if isinstance(source, ImageFolder) else []
-        return ClipFacts(*self._size, self._times, self.usable_frames, source.damage, names)
+        return VideoInfo(*self._size, self._times, self.usable_frames, source.damage, names)
 
 
-def read_facts(path: Path) -> ClipFacts:
+def read_info(path: Path) -> VideoInfo:
     reader = ClipReader(path)
     for _ in reader:
         pass
-    return reader.facts()
+    return reader.info()

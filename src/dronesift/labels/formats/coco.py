@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from dronesift.boxes import NO_TRACK
-from dronesift.common.settings import LabelSettings
 from dronesift.common.tables import flag
 from dronesift.labels.model import Box, ClipLabels, upright
 from dronesift.labels.pictures import Picture, group_pictures
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".json"}

@@ -7,9 +7,9 @@ from itertools import pairwise
 from xml.etree.ElementTree import Element
 
 from dronesift.boxes import NO_TRACK
-from dronesift.common.settings import LabelSettings
 from dronesift.labels.model import Box, ClipLabels, frame_range, upright
 from dronesift.labels.pictures import Picture, group_pictures
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".xml"}

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from dronesift.common.settings import TARGET, LabelSettings
+from dronesift.classes import TARGET
 from dronesift.labels.model import Box, ClipLabels, whole
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".txt"}

@@ -6,8 +6,9 @@ from itertools import zip_longest
 from typing import Any
 from urllib.parse import unquote
 
-from dronesift.common.settings import TARGET, LabelSettings
+from dronesift.classes import TARGET
 from dronesift.labels.model import Box, ClipLabels, frame_range
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".json"}

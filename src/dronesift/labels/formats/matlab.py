@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import LabelSettings
 from dronesift.labels.model import Box, ClipLabels, frame_range
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".mat"}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from dronesift.boxes import NO_TRACK
-from dronesift.common.settings import LabelSettings
 from dronesift.common.tables import find_header, flag, read_table
 from dronesift.labels.model import Box, ClipLabels, whole
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".csv", ".tsv", ".txt"}

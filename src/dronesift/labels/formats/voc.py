@@ -7,10 +7,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from dronesift.boxes import NO_TRACK
-from dronesift.common.settings import LabelSettings
 from dronesift.common.tables import flag
 from dronesift.labels.model import Box, ClipLabels, upright, whole
 from dronesift.labels.pictures import Picture, group_pictures
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".xml"}

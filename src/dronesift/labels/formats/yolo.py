@@ -10,9 +10,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.settings import LabelSettings
 from dronesift.labels.model import Box, ClipLabels, whole
 from dronesift.labels.pictures import EXTENSION, Picture, group_pictures, telling
+from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
 SUFFIXES = {".txt"}

@@ -1,0 +1,4 @@
+"""The class names that mean something to dronesift. All others are the user's own."""
+
+TARGET = "drone"  # the class that alarms, the headline metrics and the gates are about
+IGNORE = "ignore"  # map a class to this to neither reward nor punish what is found there

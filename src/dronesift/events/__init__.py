@@ -1,0 +1,1 @@
+"""From tracks to events: one for each flight."""

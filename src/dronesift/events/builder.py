@@ -1,0 +1,89 @@
+"""The one event builder: tracked detections in, news of flights out."""
+
+import math
+from itertools import count
+from typing import Literal, NamedTuple
+
+from dronesift.classes import TARGET
+from dronesift.common.files import digest
+from dronesift.detections import Detections
+from dronesift.events.event import Event, Point
+from dronesift.events.settings import MIN_LENGTH_S, EventSettings
+
+
+class News(NamedTuple):
+    state: Literal["start", "change", "end"]  # a change is one of label
+    event: Event
+
+
+class EventBuilder:
+    """An event is a track that was at `min_score` or over for `min_length_s`.
+
+    Fainter sightings, down to `settings.keep_score`, only hold it together.
+    """
+
+    def __init__(
+        self,
+        min_score: float,
+        min_length_s: float = MIN_LENGTH_S,
+        settings: EventSettings | None = None,
+        source: str = "",
+    ) -> None:
+        """`source` tells this video's events from another's."""
+        self.min_score, self.min_length_s, self.source = min_score, min_length_s, source
+        self.settings = settings or EventSettings()
+        self._floor = faintest_score(min_score, self.settings)
+        self._open: dict[int, tuple[Event, float]] = {}  # by track, with its latest sighting's time
+        self._numbers = count()
+
+    def update(self, time_s: float, step_s: float, found: Detections) -> list[News]:
+        """Take the next frame, which stands for `step_s`. An empty one may be left out."""
+        news = self._end(before_s=time_s - self.settings.max_gap_s)
+        columns = found.tracks, found.scores, found.boxes, found.probabilities
+        for track, score, (x, y, w, h), chances in zip(*(c.tolist() for c in columns), strict=True):
+            if score < self._floor:
+                continue
+            point = time_s, x + w / 2, y + h / 2
+            event = self._open[track][0] if track in self._open else self._begin(track, point)
+            self._open[track] = event, time_s
+            if score < self.min_score:
+                continue
+            had_started, label = event.lasted(self.min_length_s), event.label
+            event.add_point(point)
+            event.add_class(self._label(found.classes, chances), step_s, self.settings)
+            event.score, event.size = max(event.score, score), (w, h)
+            if event.lasted(self.min_length_s) and not had_started:
+                news.append(News("start", event))
+            elif had_started and event.label != label:
+                news.append(News("change", event))
+        return news
+
+    def finish(self) -> list[News]:
+        return self._end(before_s=math.inf)
+
+    def event_of(self, track: int) -> Event:
+        """Of a track that was in the latest frame. It may not have started yet."""
+        return self._open[track][0]
+
+    def _begin(self, track: int, point: Point) -> Event:
+        time_s, x, y = point
+        # The prefix keeps it text in a spreadsheet.
+        name = digest(self.source, round(time_s, 3), round(x), round(y))[:12]
+        return Event(f"ev-{name}", next(self._numbers), track)
+
+    def _label(self, classes: tuple[str, ...], chances: list[float]) -> str:
+        """The target has the benefit of the doubt."""
+        best = max(chances)
+        if TARGET in classes and chances[classes.index(TARGET)] >= self.settings.target_odds * best:
+            return TARGET
+        return classes[chances.index(best)]
+
+    def _end(self, before_s: float) -> list[News]:
+        over = [track for track, (_, seen_s) in self._open.items() if seen_s < before_s]
+        events = [self._open.pop(track)[0] for track in over]
+        return [News("end", event) for event in events if event.lasted(self.min_length_s)]
+
+
+def faintest_score(min_score: float, settings: EventSettings) -> float:
+    """Below this, a detection has no part in any event."""
+    return min(min_score, settings.keep_score)

@@ -1,0 +1,56 @@
+"""One flight."""
+
+from dataclasses import dataclass, field
+
+from dronesift.classes import TARGET
+from dronesift.events.settings import EventSettings
+
+PATH_STEP_S, MAX_PATH_POINTS = 0.2, 64
+
+Point = tuple[float, float, float]  # time, x, y
+
+
+@dataclass(eq=False)
+class Event:
+    """From `label` on, it describes the frames where its score reached the threshold."""
+
+    id: str  # the same after a rerun, whatever the threshold
+    number: int  # within its video
+    track: int
+    label: str = ""
+    score: float = 0  # its highest
+    class_s: dict[str, float] = field(default_factory=dict)  # how long it was taken for each
+    path: list[Point] = field(default_factory=list)  # thinned; the last is the latest sighting
+    size: tuple[float, float] = (0, 0)  # of its latest box
+
+    @property
+    def start_s(self) -> float:
+        return self.path[0][0]
+
+    @property
+    def end_s(self) -> float:
+        return self.path[-1][0]
+
+    @property
+    def seen_s(self) -> float:
+        """Without the gaps."""
+        return sum(self.class_s.values())
+
+    def lasted(self, seconds: float) -> bool:
+        return bool(self.path) and self.seen_s >= seconds - 1e-6
+
+    def add_point(self, point: Point) -> None:
+        path = self.path
+        step_s = max(PATH_STEP_S, (point[0] - path[0][0]) / MAX_PATH_POINTS * 2) if path else 0
+        if len(path) > 1 and path[-1][0] - path[-2][0] < step_s:
+            path.pop()
+        elif len(path) == MAX_PATH_POINTS:
+            del path[1:-1:2]
+        path.append(point)
+
+    def add_class(self, label: str, seconds: float, settings: EventSettings) -> None:
+        """What was the target for part of its life is the target. Else the longest class wins."""
+        class_s = self.class_s
+        class_s[label] = class_s.get(label, 0) + seconds
+        was_target = TARGET in class_s and class_s[TARGET] >= settings.target_s - 1e-6
+        self.label = TARGET if was_target else max(class_s, key=class_s.__getitem__)

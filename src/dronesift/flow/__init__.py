@@ -1,0 +1,1 @@
+"""Dense optical flow, which the first paper feeds to its detector."""

@@ -1,0 +1,23 @@
+"""sift's `search` entry. It is apart from the others so that a new default retrains nothing."""
+
+from pydantic import PositiveFloat
+
+from dronesift.common.schema import Share
+from dronesift.models.search import SearchSettings
+
+
+class SiftSearchSettings(SearchSettings):
+    tracks: bool = True
+    gate: bool = True
+    min_change: PositiveFloat = 8.0
+    noise_factor: PositiveFloat = 2.5
+    compare_s: PositiveFloat = 0.06
+    background_s: PositiveFloat = 0.4
+    sweep_s: PositiveFloat = 15.0
+    disturbed_sweep_s: PositiveFloat = 0.12
+    min_objectness: Share = 0.04
+    int8: bool = True
+
+    @property
+    def uses_gpu(self) -> bool:
+        return not self.int8

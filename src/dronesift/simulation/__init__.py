@@ -1,0 +1,1 @@
+"""Rendered footage, for when there is no real footage."""

@@ -1,0 +1,28 @@
+"""`search.tracker` in params.yaml. Times are in seconds, and lengths in object or picture sizes."""
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from dronesift.common.schema import Settings, Share
+
+
+class TrackerSettings(Settings):
+    # Motion
+    position_noise: PositiveFloat = 0.1  # object sizes
+    first_speed: PositiveFloat = 0.5  # picture diagonals a second, before any is measured
+    agility: PositiveFloat = 4.0  # object sizes a second, by which speed may change in a second
+    turning: NonNegativeFloat = 1.0  # and shares of the speed itself
+    max_repeat_s: NonNegativeFloat = 0.55  # for which a recorder may repeat one picture
+    # Association
+    min_likelihood: PositiveFloat = 0.005
+    max_gap_s: PositiveFloat = 2.0
+    # Evidence
+    memory_s: PositiveFloat = 1.2  # of objectness
+    size_memory_s: PositiveFloat = 1.0
+    class_memory_s: PositiveFloat = 16.0
+    confirm_s: PositiveFloat = 0.4
+    confirm_looks: PositiveInt = 3
+    max_fill_s: NonNegativeFloat = 0.5
+    # Where to look
+    follow_objectness: Share = 0.4
+    follow_target_score: Share = 0.15
+    rest_s: NonNegativeFloat = 0.4

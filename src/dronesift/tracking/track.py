@@ -1,0 +1,110 @@
+"""One object so far."""
+
+import math
+from typing import NamedTuple
+
+from dronesift.boxes import Array, Size
+from dronesift.tracking.kalman import KalmanFilter
+from dronesift.tracking.settings import TrackerSettings
+
+STRENGTH_SIGHTINGS = 8  # that `strength` is a mean of
+UNMOVED = 1.5  # times the position noise
+STILL = 0.3  # object sizes a second
+
+
+class Sighting(NamedTuple):
+    """An object in one frame. Its centre is in the scene: the camera's motion is taken out."""
+
+    time_s: float
+    x: float
+    y: float
+    width: float
+    height: float
+    objectness: float
+    probabilities: Array
+
+
+class Track:
+    def __init__(
+        self, number: int, first: Sighting, picture: Size, settings: TrackerSettings
+    ) -> None:
+        self.number, self.settings = number, settings
+        self.start_s, self.last = first.time_s, first
+        self.looked_s = first.time_s  # when a detector last saw it; `last` may be an assumption
+        self.misses = 0  # frames since `last`
+        self.strength = first.objectness  # its objectness when it is seen, lately
+        self.sightings = self.looks = 1
+        self.repeating = False  # whether `last` is where it already was
+        self._moved_to = first
+        # Sums that fade with time. Size and class are weighted by objectness.
+        self._seen, self._looks = first.objectness, 1.0
+        self._size_weight, self.width, self.height = first.objectness, first.width, first.height
+        self.evidence = first.objectness * first.probabilities
+        first_speed = settings.first_speed * math.hypot(*picture)
+        self.motion = KalmanFilter(first.time_s, first.x, first.y, self.noise, first_speed)
+
+    @property
+    def size(self) -> float:
+        return max(self.width, self.height)
+
+    @property
+    def noise(self) -> float:
+        """Of a measured position, in pixels. It is never under one."""
+        return math.hypot(self.settings.position_noise * self.size, 1)
+
+    @property
+    def probabilities(self) -> Array:
+        return self.evidence / self.evidence.sum()
+
+    @property
+    def is_still(self) -> bool:
+        old_enough = self.last.time_s - self.start_s >= self.settings.confirm_s
+        return old_enough and self.motion.speed < STILL * self.size
+
+    def objectness(self, step_s: float) -> float:
+        """Its mean over recent frames. A young track counts as missed in the frames that it lacks:
+        clutter flickers, and aircraft do not."""
+        needed = max(self.settings.confirm_s / step_s, self.settings.confirm_looks)
+        return self._seen / self._looks * min(self.looks / needed, 1)
+
+    def expected(self, time_s: float) -> tuple[float, float, float]:
+        """Where it will be measured, and the variance of that."""
+        x, y, variance = self.motion.predict(time_s, self._wander)
+        return x, y, variance + self.noise**2
+
+    def may_repeat(self, time_s: float) -> bool:
+        """Whether this frame may be the picture that it last moved in, once more."""
+        return time_s - self.motion.time_s < self.settings.max_repeat_s
+
+    def extend(self, sighting: Sighting) -> None:
+        self._move(sighting)
+        settings, objectness = self.settings, sighting.objectness
+        gap_s = sighting.time_s - self.last.time_s
+        # A long gap means that it was hidden, not that it is doubtful.
+        looks = 1 + self.misses * min(settings.max_fill_s / max(gap_s, 1e-9), 1)
+        kept = math.exp(-gap_s / settings.memory_s)
+        self._seen, self._looks = kept * self._seen + objectness, kept * self._looks + looks
+        self._size_weight = (
+            math.exp(-gap_s / settings.size_memory_s) * self._size_weight + objectness
+        )
+        self.width += (sighting.width - self.width) * objectness / self._size_weight
+        self.height += (sighting.height - self.height) * objectness / self._size_weight
+        kept = math.exp(-gap_s / settings.class_memory_s)
+        self.evidence = kept * self.evidence + objectness * sighting.probabilities
+        self.sightings += 1
+        self.looks += 1 + self.misses
+        self.strength += (objectness - self.strength) / min(self.sightings, STRENGTH_SIGHTINGS)
+        self.last, self.misses = sighting, 0
+
+    def _move(self, to: Sighting) -> None:
+        """A repeated picture says nothing of speed, so neither does a short time in one place."""
+        moved = math.hypot(to.x - self._moved_to.x, to.y - self._moved_to.y)
+        self.repeating = moved < UNMOVED * self.noise
+        if not (self.repeating and self.may_repeat(to.time_s)):
+            self.motion.update(to.time_s, to.x, to.y, self.noise, self._wander)
+            self._moved_to = to
+
+    @property
+    def _wander(self) -> float:
+        settings = self.settings
+        return (settings.agility * self.size) ** 2 + (settings.turning * self.motion.speed) ** 2

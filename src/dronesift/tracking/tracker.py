@@ -1,0 +1,103 @@
+"""The one tracker. It takes any detector's output, or labels, and gives each object a number."""
+
+import math
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from dronesift.boxes import Array, Size
+from dronesift.classes import TARGET
+from dronesift.detections import Detections
+from dronesift.tracking.association import associate
+from dronesift.tracking.settings import TrackerSettings
+from dronesift.tracking.track import Sighting, Track
+from dronesift.video.window import STILL_CAMERA, Offset
+
+FADE_S, MAX_FADE = 0.2, 0.7  # how soon a missed track is given up: by time, and at most by a frame
+MAX_REACH = 1.0  # object sizes, by which doubt widens the place to look
+
+
+class Tracker:
+    def __init__(
+        self, picture: Size, settings: TrackerSettings, numbers: Iterator[int] | None = None
+    ) -> None:
+        self.picture, self.settings, self._numbers = picture, settings, numbers or count()
+        self.tracks: list[Track] = []
+        self._target: int | None = None  # among the classes
+
+    def expected(self, time_s: float, camera: Offset = STILL_CAMERA) -> Array:
+        """Boxes in the picture, for a detector that does not look everywhere."""
+        boxes = []
+        for track in self.tracks:
+            if self._is_followed(track, time_s) and not self._is_resting(track, time_s):
+                x, y, variance = track.expected(time_s)
+                doubt = min(max(math.sqrt(variance) - 3 * track.noise, 0), MAX_REACH * track.size)
+                if track.repeating:  # if it moves on after all, that is a change in the picture
+                    x, y, doubt = track.last.x, track.last.y, 0
+                side = track.size + 2 * doubt
+                boxes.append((x - camera[0] - side / 2, y - camera[1] - side / 2, side, side))
+        return np.array(boxes).reshape(-1, 4)
+
+    def update(
+        self,
+        time_s: float,
+        detections: Detections,
+        camera: Offset = STILL_CAMERA,
+        looked_everywhere: bool = True,
+    ) -> list[Track]:
+        """The track of each detection. Call it for each frame that was searched, in order."""
+        classes = detections.classes
+        self._target = classes.index(TARGET) if TARGET in classes else None
+        self.tracks = [t for t in self.tracks if time_s - t.last.time_s <= self.settings.max_gap_s]
+        sightings = _sightings(time_s, detections, camera)
+        pairs = associate(self.tracks, sightings, self.picture)
+        continued = set(pairs.values())
+        for position, track in enumerate(self.tracks):
+            if position in continued:
+                track.looked_s = time_s
+            elif not looked_everywhere and self._is_resting(track, time_s):
+                track.extend(track.last._replace(time_s=time_s))
+            else:
+                track.misses += 1
+        found = []
+        for row, sighting in enumerate(sightings):
+            if row in pairs:
+                (track := self.tracks[pairs[row]]).extend(sighting)
+            else:
+                track = Track(next(self._numbers), sighting, self.picture, self.settings)
+                self.tracks.append(track)
+            found.append(track)
+        return found
+
+    def _is_followed(self, track: Track, time_s: float) -> bool:
+        """Any lower, and dust on the lens and far masts would be watched for ever."""
+        missed_s = (time_s - track.last.time_s) * track.misses / (track.misses + 1)
+        sure = track.strength * max(math.exp(-missed_s / FADE_S), MAX_FADE**track.misses)
+        return sure >= self.settings.follow_objectness or self._may_be_target(track, sure)
+
+    def _may_be_target(self, track: Track, sure: float) -> bool:
+        limit = self.settings.follow_target_score
+        if self._target is None or sure < limit:
+            return False
+        return sure * track.probabilities[self._target] >= limit
+
+    def _is_resting(self, track: Track, time_s: float) -> bool:
+        """What is still, and is not the target, is taken to be there between looks."""
+        rest_s = self.settings.rest_s
+        return (
+            not track.misses
+            and track.strength >= self.settings.follow_objectness
+            and track.is_still
+            and rest_s > 0
+            and time_s // rest_s == track.looked_s // rest_s
+            and not self._may_be_target(track, track.strength)
+        )
+
+
+def _sightings(time_s: float, found: Detections, camera: Offset) -> list[Sighting]:
+    rows = zip(found.boxes.tolist(), found.objectness.tolist(), found.probabilities, strict=True)
+    return [
+        Sighting(time_s, x + w / 2 + camera[0], y + h / 2 + camera[1], w, h, objectness, classes)
+        for (x, y, w, h), objectness, classes in rows
+    ]
