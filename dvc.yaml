@@ -78,6 +78,18 @@ stages:
             title: Training loss of ${key}
             template: stages/plots/series.json
 
+  classifier:
+    foreach: ${detectors}
+    do:
+      cmd: python stages/classifier.py ${key}
+      deps:
+        - data/frames
+        - data/labels.parquet
+        - data/split.parquet
+        - data/fingerprints/classifier-${key} # has the model's `classifier` params
+      outs:
+        - data/classifiers/${key}.safetensors
+
   predict:
     foreach: ${detectors}
     do:
@@ -86,6 +98,7 @@ stages:
         - data/frames/index.parquet # has each video's digest, and so stands for the videos
         - data/split.parquet
         - data/weights/${key}.safetensors
+        - data/classifiers/${key}.safetensors
         - data/fingerprints/predict-${key}
       params:
         - predict
@@ -103,6 +116,7 @@ stages:
         - data/labels.parquet
         - data/split.parquet
         - data/weights/${key}.safetensors
+        - data/classifiers/${key}.safetensors
         - data/predictions/${key}.parquet
         - data/timelines/${key}.parquet
         - data/fingerprints/evaluate-${key}

@@ -86,5 +86,11 @@ detectors:
       scale_jitter: 0.12
       paste_share: 0.25
       still_share: 0.1
+      min_quality: 0.45
+      rendered_share: 0.2
+      rendered_margin_px: 0
+      camera_share: 0.1
+      mined_share: 0.1
+    classifier: {steps: 400, batch: 64, learning_rate: 0.004, decay: cosine, samples: 5000, rendered_share: 0.3}
     search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 15, tracks: true, delay_s: 0.4, int8: true}
     thresholds: {score: null}

@@ -24,11 +24,12 @@ from dronesift.report.summary import summary_page
 
 UPSTREAM = "https://github.com/DroneDetectionThesis/Drone-detection-dataset"
 REVISION = "442d0c6750708cc221636f7a1fd31cbd8cb0aeb8"
-FOLDERS = {"visible": "Data/Video_V", "infrared": "Data/Video_IR"}
+FOLDERS = {"visible": "Data/Video_V", "infrared": "Data/Video_IR", "more-infrared": "Data/Video_IR"}
 SETS = {
     "visible": ["visible"],
     "infrared": ["infrared"],
-    "both": ["visible", "infrared"],  # what the shipped model is trained on
+    "both": ["visible", "infrared"],
+    "all": ["visible", "infrared", "more-infrared"],  # what the shipped model is trained on
     "new-scene": ["visible"],  # the test split is one scene, which training never sees
     "quadrants": ["visible"],
     "scenes": ["visible"],  # the clips whose scene is known, left for params.yaml to split
@@ -82,7 +83,7 @@ def prepare(name: str, source: Path | None, out: Path) -> Path:
     sources = (
         [source.expanduser()]
         if source
-        else [download(band, out / f"upstream-{band}") for band in SETS[name]]
+        else [download(band, out / f"upstream-{Path(FOLDERS[band]).name}") for band in SETS[name]]
     )
     data, project = out / f"{name}-clips", out / name
     if name == "quadrants":

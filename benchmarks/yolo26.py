@@ -58,7 +58,7 @@ def write_crops(footage: Footage, like: TrainSettings, crop: int, folder: Path) 
     )
     for number in progress(range(CROPS), "crops", CROPS):
         pictures, targets = (tensor.numpy() for tensor in batches.batch(number, [0]))
-        boxes = targets[:, 1:]
+        boxes = targets[:, 1:6]
         corners = boxes[:, 1:].clip(0, crop) / crop
         rows = np.column_stack(
             [(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]]

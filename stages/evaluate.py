@@ -8,14 +8,14 @@ from dronesift.common.files import write_json, write_text
 from dronesift.dataset.index import read_index
 from dronesift.dataset.split import labels_in
 from dronesift.evaluation.evaluate import evaluate
-from dronesift.models.card import load_model
+from dronesift.models.card import assembled
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
 
 
 def main(params: Params, key: str) -> None:
     data, detector = Path("data"), params.detectors[key]
-    model = load_model(data / f"weights/{key}.safetensors").with_card(search=detector.search)
+    model = assembled(data, key, detector.search)
     thresholds, result = evaluate(
         pd.read_parquet(data / f"predictions/{key}.parquet"),
         pd.read_parquet(data / f"timelines/{key}.parquet"),

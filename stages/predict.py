@@ -7,7 +7,7 @@ from dronesift.dataset.discovery import Clip
 from dronesift.dataset.index import read_index
 from dronesift.dataset.split import scored_frames
 from dronesift.inference.predict import predict_clips
-from dronesift.models.card import load_model
+from dronesift.models.card import assembled
 from dronesift.models.cost import with_costs
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
@@ -20,8 +20,7 @@ def main(params: Params, key: str) -> None:
         Clip(name, params.data.path / videos[name]): set(rows["frame"])
         for name, rows in scored_frames(data, params.predict.every).groupby("clip")
     }
-    model = load_model(data / f"weights/{key}.safetensors")
-    model = model.with_card(search=params.detectors[key].search)
+    model = assembled(data, key, params.detectors[key].search)
     detections, timeline = predict_clips(model, frames, params.predict)
     write_parquet(data / f"predictions/{key}.parquet", detections)
     write_parquet(data / f"timelines/{key}.parquet", with_costs(timeline, model.card))

@@ -17,7 +17,7 @@ def main(params: Params, key: str) -> None:
     detector, data = params.detectors[key], Path("data")
     model, train = detector.model, detector.train
     flow = data / "flow" if detector.reads_flow else None
-    footage = Footage(labels_in(data, "train"), data / "frames", flow)
+    footage = Footage(labels_in(data, "train"), data / "frames", flow, train.rendered_share > 0)
     tables = ("labels", "split", "frames/index", f"{model.input}/index")
     inputs = content_digest(data / f"{table}.parquet" for table in tables)
     run = inputs, training_fingerprint(params, key), model.model_dump(), train.model_dump()

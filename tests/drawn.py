@@ -60,7 +60,7 @@ def camera_path(kind, frames, rng):
     return np.arange(frames)[:, None] * ([2.3, 0] if kind == "panning" else [0, 0])
 
 
-def film(times, places, size, camera="still", shape=quadcopter, extra=None, seed=0):
+def film(times, places, size, camera="still", shape=quadcopter, extra=None, seed=0, span=18):
     """`places` are in the picture of a camera that does not shake, or None where nothing flies."""
     rng = np.random.default_rng(seed)
     offsets = camera_path(camera, len(times), rng)
@@ -69,7 +69,7 @@ def film(times, places, size, camera="still", shape=quadcopter, extra=None, seed
     for time_s, place, offset in zip(times, places, offsets, strict=True):
         picture = cv2.getRectSubPix(whole, size, tuple(MARGIN + offset + np.subtract(size, 1) / 2))
         if place is not None:
-            draw(picture, shape, place - offset * (camera == "shaking"), time_s)
+            draw(picture, shape, place - offset * (camera == "shaking"), time_s, span)
         if extra:
             extra(picture, time_s)
         yield cv2.add(picture, noise[rng.integers(64) :][: size[1]])

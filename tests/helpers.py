@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from dronesift.cli.main import app
 from dronesift.models.card import ModelCard
 from dronesift.models.families import model_settings
-from dronesift.simulation.sample import Flight, Scene
+from dronesift.simulation.sample import Flight, Landscape
 from dronesift.simulation.settings import SampleSettings
 from dronesift.video.info import VideoInfo
 from dronesift.video.writer import write_video
@@ -77,7 +77,7 @@ def flight(start, *legs):
 
 
 def sky(frames, *flights, seed=3):
-    return list(Scene(256, 192, np.random.default_rng(seed)).film(list(flights), frames))
+    return list(Landscape(256, 192, np.random.default_rng(seed)).film(list(flights), frames))
 
 
 def model_of(**fields):

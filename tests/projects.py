@@ -26,7 +26,9 @@ TINY = {
             "taps": [2, 8],
         },
         "train": TRAIN
-        | {"pretrained": True, "paste_share": 0.5, "scale_jitter": 0.1, "clutter_share": 0.5},
+        | {"pretrained": True, "paste_share": 0.5, "scale_jitter": 0.1, "clutter_share": 0.5}
+        | {"rendered_share": 0.5, "camera_share": 0.5, "mined_share": 0.5},
+        "classifier": {"steps": 4, "batch": 8, "samples": 40, "pretrained": True},
         "search": {"sweep_s": 1},
         "thresholds": {"score": None},
     },

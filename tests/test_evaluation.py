@@ -129,9 +129,9 @@ def test_the_threshold_comes_from_validation_alone():
             ("test", 0, "drone", *BOX, 0.6),
         ]
     )
-    thresholds, result = evaluate(found, searched(labels), labels, ThresholdSettings(), card_of())
+    _, result = evaluate(found, searched(labels), labels, ThresholdSettings(), card_of())
     assert (
-        thresholds.score,
+        result.score,
         result.metrics["test"]["recall"],
         result.metrics["test"]["ap"],
     ) == (0.8, 0, 1)

@@ -96,14 +96,16 @@ def test_an_event_is_told_while_it_goes_on_and_when_it_ends():
     assert (news[0][3].start_s, news[0][3].end_s) == (0, 4.9)
 
 
-def test_what_is_surely_there_and_half_a_drone_is_a_drone():
-    assert told((1, 0.6, 0.49))[-1][1:3] == ("end", "drone")
+@pytest.mark.parametrize(("drone", "label"), [(0.5, "drone"), (0.49, "unknown"), (0.1, "bird")])
+def test_what_is_surely_there_is_reported_whatever_it_is(drone, label):
+    assert told((1, 0.6, drone))[-1][1:3] == ("end", label)
 
 
 def test_a_flight_that_was_a_drone_for_a_while_is_one_drone_event():
-    news = told((4, 0.9, 0.1), (0.5, 0.9, 0.9), (9, 0.9, 0.1))
+    news = told((4, 0.9, 0.1), (1.5, 0.9, 0.9), (9, 0.9, 0.1))
     assert [item[1:3] for item in news] == [
         ("start", "bird"),
+        ("change", "unknown"),
         ("change", "drone"),
         ("end", "drone"),
     ]
@@ -119,3 +121,12 @@ def test_an_id_does_not_depend_on_the_threshold():
     flight = (1, 0.3, 1), (1, 0.9, 1)
     (*_, low), (*_, high) = (told(*flight, min_score=score)[0] for score in (0.2, 0.8))
     assert low.id == high.id and low.start_s < high.start_s
+
+
+@pytest.mark.parametrize(
+    ("drone", "false", "threshold"),
+    [(0.9, 0.1, 0.25), (0.9, 0.37, 0.4), (0.9, 0.8, 0.5), (0.22, 0.3, 0.2)],
+)
+def test_the_threshold_leaves_room_for_a_new_camera_and_loses_no_flight(drone, false, threshold):
+    found = seen(range(100, 150), score=drone) + seen(range(300, 350), THERE, score=false)
+    assert scored(found, range(100, 150)).threshold_for(false_alarms_per_hour=20) == threshold

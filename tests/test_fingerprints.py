@@ -16,7 +16,10 @@ from dronesift.project.layout import preset_detectors, preset_params
 
 def stages_that_depend_on(file, params):
     """As `fingerprints` names them."""
-    scripts = {name: (CHECKOUT / f"stages/{name}.py", []) for name in (*SHARED_STAGES, "flow")}
+    scripts = {
+        name: (CHECKOUT / f"stages/{name}.py", [])
+        for name in (*SHARED_STAGES, "flow", "classifier")
+    }
     for key, stage in product(params, ("train", "predict", "evaluate")):
         scripts[f"{stage}-{key}"] = CHECKOUT / f"stages/{stage}.py", [params[key].model.family]
     return {
@@ -33,7 +36,7 @@ def stages_that_depend_on(file, params):
         ("tracking/settings.py", "predict-sift predict-cudm evaluate-sift evaluate-cudm report"),
         ("models/sift/gate.py", "predict-sift"),
         ("models/cudm/frame_predictor.py", "train-cudm predict-cudm"),
-        ("training/loop.py", "train-sift train-cudm"),
+        ("training/loop.py", "train-sift train-cudm classifier"),
         ("labels/formats/cvat.py", "labels"),
         ("report/pages/models.html", "report"),
         ("archive/publish.py", ""),

@@ -40,7 +40,7 @@ def test_mixed_precision_keeps_boxes_and_losses_in_float32():
         build_detector(SPATIOTEMPORAL, 2).eval(),
         torch.randint(0, 255, (4, 5, 3, 64, 64)).byte(),
     )
-    targets = torch.tensor([[0, 1, 10.0, 10, 22, 20]])
+    targets = torch.tensor([[0, 1, 10.0, 10, 22, 20, 1]])
     exact = detector.losses(window, targets, "varifocal").sums
     with torch.autocast("cpu", torch.bfloat16):
         features, mixed = detector.stem(window), detector.losses(window, targets, "varifocal").sums

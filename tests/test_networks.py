@@ -92,7 +92,7 @@ def objectness_gradient(targets):
         torch.randint(0, 255, (2, 1, 3, 64, 64), dtype=torch.uint8)
     )
     candidates.objectness.retain_grad()
-    losses = detection_loss(candidates, torch.tensor(targets).reshape(-1, 6), "varifocal")
+    losses = detection_loss(candidates, torch.tensor(targets).reshape(-1, 7), "varifocal")
     sum(losses.sums.values()).backward()
     return candidates.objectness.grad, candidates.priors
 
@@ -102,13 +102,13 @@ def test_empty_sky_pushes_every_score_down():
 
 
 def test_an_ignored_region_teaches_nothing():
-    gradient, priors = objectness_gradient([[1, IGNORED, 0.0, 0, 30, 64]])
+    gradient, priors = objectness_gradient([[1, IGNORED, 0.0, 0, 30, 64, 1]])
     assert not gradient[1, priors[:, 0] < 30].any()
     assert gradient[0].all() and gradient[1, priors[:, 0] > 40].all()
 
 
 def test_a_target_of_two_pixels_still_gets_an_anchor():
-    assert (objectness_gradient([[0, 0, 10.0, 10, 12, 12]])[0][0] < 0).any()
+    assert (objectness_gradient([[0, 0, 10.0, 10, 12, 12, 1]])[0][0] < 0).any()
 
 
 def test_a_saved_model_gives_the_same_answers(tmp_path):

@@ -20,7 +20,7 @@ from dronesift.models.sift.regions import EDGE_PX, RegionProposer, inside
 from dronesift.models.sift.search_settings import SiftSearchSettings
 from dronesift.models.sift.train import start_from
 from dronesift.models.weights import SHIPPED
-from dronesift.simulation.sample import Scene
+from dronesift.simulation.sample import Landscape
 from dronesift.video.frame import Frame
 from dronesift.video.pixels import RgbPixels
 
@@ -38,7 +38,7 @@ def sure(found):
 
 
 def film(frames, *flights, width=WIDTH):
-    return Scene(width, HEIGHT, np.random.default_rng(3)).film(list(flights), frames)
+    return Landscape(width, HEIGHT, np.random.default_rng(3)).film(list(flights), frames)
 
 
 def streamed(model, pictures):
@@ -139,8 +139,10 @@ def test_a_moving_camera_does_not_hold_the_gate_open(camera, model):
 
 def test_the_shipped_model_is_small_and_finished():
     model = load_model()
-    assert SHIPPED.stat().st_size <= 3e6
-    assert model.int8 and model.card.thresholds and "drone" in model.card.classes
+    assert SHIPPED.stat().st_size <= 5e6
+    assert (
+        model.int8 and model.classifier and model.card.thresholds and "drone" in model.card.classes
+    )
 
 
 def test_fine_tuning_starts_from_the_shipped_weights_with_classes_by_name(model):
@@ -169,9 +171,8 @@ def test_the_int8_network_finds_what_torch_finds(model):
 @given(width=st.integers(2, 4200), height=st.integers(2, 2200))
 def test_a_sweep_answers_for_every_point_of_any_picture(width, height):
     frame = Frame(0, 0, RgbPixels(np.zeros((height, width, 3), np.uint8)))
-    tiles = np.array(
-        RegionProposer(SiftSearchSettings(gate=False)).propose(frame, (0, 0), NOWHERE).regions
-    )
+    wanted, _ = RegionProposer(SiftSearchSettings(gate=False)).propose(frame, (0, 0), NOWHERE)
+    tiles = np.array([region for region, scale in wanted if scale == 1])
     points = np.random.default_rng(0).random((2000, 1, 2)) * (width, height)
     assert inside(points, tiles, (width, height), EDGE_PX).any(1).all()
     assert (tiles[:, :2] + tiles[:, 2:] <= (width, height)).all()

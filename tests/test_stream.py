@@ -35,7 +35,7 @@ def untrained(**settings):
     torch.manual_seed(0)
     flow = FlowSettings() if settings.get("input") == "flow" else None
     model = model_of(width=0.125, **settings)
-    everywhere = {"gate": False} if model.backbone == "sift" else {}
+    everywhere = {"gate": False, "scales": [1]} if model.backbone == "sift" else {}
     network = Model(ModelCard(classes=["drone"], model=model, flow=flow, search=everywhere))
     network.detector(torch.randint(0, 255, (2, model.pictures, 3, 64, 64)).byte())  # for BatchNorm
     return network.stored()

@@ -66,7 +66,7 @@ def test_each_detector_can_overfit_a_few_crops(key, training, tmp_path):
     pictures, targets = batches.batch(0)
     candidates = detector.train()(pictures)  # four crops are too few for running statistics
     assert (targets[:, 1] >= 0).sum() >= 3
-    for item, label, *box in targets[targets[:, 1] >= 0].tolist():
+    for item, label, *box, _ in targets[targets[:, 1] >= 0].tolist():
         boxes, _, classes = select(candidates, int(item), 0.1, 0.3)
         assert box_iou(boxes[classes.argmax(1) == label][:1], torch.tensor([box])).item() > 0.5
 
@@ -108,7 +108,7 @@ def test_boxes_follow_the_picture(geometry, prepared):
     train = {"batch": 24, "crop": geometry.get("crop"), "colour_jitter": 0, "background_share": 0}
     pictures, targets = detector_batches(Footage(dark_drone, frames), model, **train).batch(0)
     assert len(targets) == 24
-    for item, _, left, top, right, bottom in targets.tolist():
+    for item, _, left, top, right, bottom, _ in targets.tolist():
         assert (
             pictures[int(item), 0, 2, int((top + bottom) / 2), int((left + right) / 2)] < 120
         )  # the sky is over 190

@@ -104,7 +104,7 @@ class Scanner:
 
         for frame, result in frames:
             found = result.detections
-            keep(builder.update(result.time_s, result.step_s, found))
+            keep(builder.update(result.time_s, result.step_s, found, result.features))
             for row in np.flatnonzero(found.scores >= min_score).tolist() if frame else ():
                 assert frame
                 event, worth = builder.event_of(found.tracks[row]), _worth(frame, found, row)

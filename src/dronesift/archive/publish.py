@@ -19,7 +19,7 @@ from dronesift.archive.outcome import Outcome
 from dronesift.archive.recordings import FORMAT_VERSION, Listing, Recording
 from dronesift.archive.results import Results
 from dronesift.boxes import XYWH
-from dronesift.classes import TARGET
+from dronesift.classes import ALARMS, TARGET, UNKNOWN
 from dronesift.common.tables import csv_text
 from dronesift.dataset.discovery import clip_name
 from dronesift.inference.tables import BOX_COLUMNS
@@ -78,7 +78,7 @@ def _summary(
     return {
         "format_version": FORMAT_VERSION,
         "complete": not problems,
-        "verdict": _verdict(labels[TARGET], len(problems), len(by_file)),
+        "verdict": _verdict(labels, len(problems), len(by_file)),
         "root": clip_name(listing.root),
         "files": dict(Counter(outcome.status for outcome in by_file.values())),
         "other_files": dict(sorted(listing.other_files.items())),
@@ -88,17 +88,26 @@ def _summary(
         "files_of_unknown_length": sum(problem["hours_lost"] is None for problem in problems),
         "workload_reduction": 1 - total("searched_frames") / frames if frames else None,
         "detector_work_saved": 1 - total("searched_share") / frames if frames else None,
+        "alarms": sum(labels[label] for label in ALARMS),
         "events": dict(labels.most_common()),
         "problems": problems,
     }
 
 
-def _verdict(drones: int, problems: int, files: int) -> str:
-    found = f"{drones} {TARGET} event{'s' * (drones != 1)}"
+def _verdict(labels: Counter[str], problems: int, files: int) -> str:
+    """Every event is counted, so that it never reads as an all-clear when it is not one."""
+    drones, unknown = labels[TARGET], labels[UNKNOWN]
+    found = f"{drones} {TARGET} event{'s' * (drones != 1)} and {unknown} {UNKNOWN}"
+    others = ", ".join(f"{n} {label}" for label, n in labels.most_common() if label not in ALARMS)
+    notes = f" An {UNKNOWN} may be a {TARGET}." * bool(unknown) + f" Also {others}." * bool(others)
     if not problems:
-        return f"Complete: {found} in {files} file{'s' * (files != 1)}."
-    rest = f"There may be more than the {found} found." if drones else "They may hold drones."
-    return f"INCOMPLETE: {problems} of {files} files were not searched in full. {rest}"
+        return f"Complete: {found} in {files} file{'s' * (files != 1)}.{notes}"
+    rest = (
+        f"There may be more than the {found} found."
+        if drones or unknown
+        else "They may hold drones."
+    )
+    return f"INCOMPLETE: {problems} of {files} files were not searched in full. {rest}{notes}"
 
 
 def _detections(
@@ -158,6 +167,7 @@ def _page_data(
 
     return {
         "target": TARGET,
+        "unknown": UNKNOWN,
         "length_s": sum(lengths),
         "files": [[r.file, round(starts[r], 2), o.status == "ok"] for r, o in outcomes.items()],
         "events": [card(number, event) for number, event in enumerate(events, 1)],

@@ -13,7 +13,8 @@ from dronesift.classes import TARGET
 from dronesift.common.errors import warn
 from dronesift.common.files import digest, write_json, write_parquet
 from dronesift.evaluation.detection import Scorer, best_f1_score
-from dronesift.evaluation.events import FRAME, EventScorer
+from dronesift.evaluation.events import EventScorer
+from dronesift.evaluation.replay import FRAME
 from dronesift.evaluation.workload import workload
 from dronesift.models.card import ModelCard
 from dronesift.models.families import family_of
@@ -27,7 +28,7 @@ TABLES = "pr_curve", "alarm_curve", "mistakes", "timeline"
 
 @dataclass(frozen=True)
 class Evaluation:
-    score: float  # the threshold
+    score: float  # the threshold of boxes, for precision, recall and pictures
     metrics: dict[str, Any]  # val and test: the headline figures
     details: dict[str, Any]  # val, test and both pooled: by class, by size, intervals
     pr_curve: pd.DataFrame  # on test
@@ -72,12 +73,17 @@ def evaluate(
     scorers = {name: Scorer(detections, rows) for name, rows in sets.items()}
     score = _best_score(scorers["val"]) if settings.score is None else settings.score
 
-    metrics, details, alarms = {}, {}, {}
+    alarms = {
+        name: EventScorer(detections, timeline, rows, delay_s, card.search.events)
+        for name, rows in labelled.items()
+    }
+    event_score = settings.score
+    if event_score is None:
+        event_score = alarms["val"].threshold_for(settings.false_alarms_per_hour)
+
+    metrics, details = {}, {}
     for name, scorer in scorers.items():
-        alarms[name] = EventScorer(
-            detections, timeline, labelled[name], delay_s, card.search.events
-        )
-        metrics[name] = scorer.headline(score) | alarms[name].at(score)
+        metrics[name] = scorer.headline(score) | alarms[name].at(event_score)
         if "gate_gflop" in timeline:
             metrics[name] |= workload(timeline, labelled[name])
         details[name] = metrics[name] | {
@@ -88,7 +94,7 @@ def evaluate(
             "by_size": scorer.by_size(),
         }
     headline = {"val": metrics["val"], "test": metrics["test"], "test_set": set_id(sets["test"])}
-    return family_of(card.model).thresholds(score=score, **limits), Evaluation(
+    return family_of(card.model).thresholds(score=event_score, **limits), Evaluation(
         score,
         _rounded(headline),
         _rounded(details),

@@ -1,10 +1,13 @@
 """The one event builder: tracked detections in, news of flights out."""
 
 import math
+from collections.abc import Mapping
 from itertools import count
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from dronesift.classes import TARGET
+from dronesift.boxes import Array
+from dronesift.classes import TARGET, UNKNOWN
 from dronesift.common.files import digest
 from dronesift.detections import Detections
 from dronesift.events.event import Event, Point
@@ -36,7 +39,13 @@ class EventBuilder:
         self._open: dict[int, tuple[Event, float]] = {}  # by track, with its latest sighting's time
         self._numbers = count()
 
-    def update(self, time_s: float, step_s: float, found: Detections) -> list[News]:
+    def update(
+        self,
+        time_s: float,
+        step_s: float,
+        found: Detections,
+        features: Mapping[int, Array] = MappingProxyType({}),
+    ) -> list[News]:
         """Take the next frame, which stands for `step_s`. An empty one may be left out."""
         news = self._end(before_s=time_s - self.settings.max_gap_s)
         columns = found.tracks, found.scores, found.boxes, found.probabilities
@@ -46,6 +55,8 @@ class EventBuilder:
             point = time_s, x + w / 2, y + h / 2
             event = self._open[track][0] if track in self._open else self._begin(track, point)
             self._open[track] = event, time_s
+            if track in features:
+                event.features = features[track].tolist()
             if score < self.min_score:
                 continue
             had_started, label = event.lasted(self.min_length_s), event.label
@@ -72,11 +83,12 @@ class EventBuilder:
         return Event(f"ev-{name}", next(self._numbers), track)
 
     def _label(self, classes: tuple[str, ...], chances: list[float]) -> str:
-        """The target has the benefit of the doubt."""
-        best = max(chances)
-        if TARGET in classes and chances[classes.index(TARGET)] >= self.settings.target_odds * best:
+        target = chances[classes.index(TARGET)] if TARGET in classes else 0
+        if target >= self.settings.target_chance:
             return TARGET
-        return classes[chances.index(best)]
+        if target >= self.settings.unknown_chance:
+            return UNKNOWN
+        return classes[chances.index(max(chances))]
 
     def _end(self, before_s: float) -> list[News]:
         over = [track for track, (_, seen_s) in self._open.items() if seen_s < before_s]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from dronesift.classes import TARGET
+from dronesift.classes import ALARMS, TARGET, UNKNOWN
 from dronesift.events.settings import EventSettings
 
 PATH_STEP_S, MAX_PATH_POINTS = 0.2, 64
@@ -17,6 +17,7 @@ class Event:
     id: str  # the same after a rerun, whatever the threshold
     number: int  # within its video
     track: int
+    features: list[float] = field(default_factory=list)  # the track classifier's, if there is one
     label: str = ""
     score: float = 0  # its highest
     class_s: dict[str, float] = field(default_factory=dict)  # how long it was taken for each
@@ -49,8 +50,16 @@ class Event:
         path.append(point)
 
     def add_class(self, label: str, seconds: float, settings: EventSettings) -> None:
-        """What was the target for part of its life is the target. Else the longest class wins."""
+        """What was the target for part of its life is one, and what may have been is unknown.
+
+        That part is some seconds, or half of a short life. Otherwise the longest class wins.
+        """
         class_s = self.class_s
         class_s[label] = class_s.get(label, 0) + seconds
-        was_target = TARGET in class_s and class_s[TARGET] >= settings.target_s - 1e-6
-        self.label = TARGET if was_target else max(class_s, key=class_s.__getitem__)
+        target_s, half_s = class_s.get(TARGET, 0), self.seen_s / 2
+        if target_s > min(settings.target_s, half_s) - 1e-6:
+            self.label = TARGET
+        elif target_s + class_s.get(UNKNOWN, 0) > min(settings.unknown_s, half_s) - 1e-6:
+            self.label = UNKNOWN
+        else:
+            self.label = max(sorted(class_s.keys() - ALARMS), key=class_s.__getitem__)

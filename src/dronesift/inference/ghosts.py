@@ -5,8 +5,7 @@ import numpy as np
 from dronesift.boxes import Array
 from dronesift.common.kernels import kernel
 from dronesift.detections import Detections
-from dronesift.models.search import Window
-from dronesift.video.window import camera_shifts
+from dronesift.video.window import Window, camera_shifts
 
 MIN_CONTRAST = 0.5  # of a box in its own frame, as a share of the most that another frame has there
 

@@ -1,24 +1,27 @@
-"""The way of a frame: camera motion, detector, tracker. Every use of a model goes through here."""
+"""The way of a frame: camera motion, detector, tracker, classifier. Every model takes it."""
 
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
+from dronesift.boxes import Array
 from dronesift.detections import Detections
 from dronesift.inference.ghosts import without_ghosts
 from dronesift.models.card import StoredModel
+from dronesift.models.onnx_runtime import onnx_network
 from dronesift.models.predict_settings import PredictSettings
-from dronesift.models.search import Finding, Search, Window
+from dronesift.models.search import Finding, Search
 from dronesift.tracking.camera import CameraMotion
+from dronesift.tracking.classifier import TrackClassifier
 from dronesift.tracking.smoother import Smoother
 from dronesift.tracking.tracker import Tracker
 from dronesift.video.clock import Clock
 from dronesift.video.frame import Frame
-from dronesift.video.window import STILL_CAMERA, Offset, nearest_frames
+from dronesift.video.window import STILL_CAMERA, Offset, Window, nearest_frames
 
 USUAL_STEP_S = 1 / 30  # until a video shows its own
 MAX_HELD_FRAMES = 128  # at each step, whatever the timestamps say
@@ -34,6 +37,7 @@ class Result:
     searched: bool  # False where a gate or the caller passed over the frame
     detections: Detections  # with their tracks
     measures: dict[str, float]  # `searched_share`, and a gate's raw figures
+    features: dict[int, Array] = field(default_factory=dict)  # of the tracks just named, by number
 
 
 class _Shot(NamedTuple):
@@ -66,6 +70,12 @@ class Stream:
         self._camera = CameraMotion()
         self._tracker = Tracker((0, 0), card.search.tracker, self._track_numbers)
         self._smoother = Smoother(card.classes) if card.search.tracks else None
+        self._classifier = None
+        if model.classifier and card.search.tracks:
+            network = onnx_network(model.classifier["onnx"].tobytes())
+            self._classifier = TrackClassifier(
+                network, model.classifier["head"], card.classes, card.search.naming
+            )
         self._shots: deque[_Shot] = deque()  # all that a window may yet need
         self._unsearched = 0  # how many of those, the newest, have not been in a window's middle
         self._searching: deque[tuple[_Shot, Window]] = deque()
@@ -147,16 +157,19 @@ class Stream:
         results = []
         for found, share, searched, measures in findings:
             (frame, step_s, camera), window = self._searching.popleft()
+            features = {}
             if searched:
                 found = without_ghosts(found, window)
                 everywhere = share == 1 or not self._smoother
                 tracks = self._tracker.update(frame.time_s, found, camera, everywhere)
                 found = replace(found, tracks=np.array([track.number for track in tracks], int))
+                if self._classifier and tracks:
+                    features = self._classifier.update(tracks, window, step_s)
             if self._smoother:
                 self._smoother.add(frame.time_s, camera, self._tracker.tracks)
             measures = {"searched_share": share} | measures
             self._unsettled.append(
-                Result(frame.index, frame.time_s, step_s, searched, found, measures)
+                Result(frame.index, frame.time_s, step_s, searched, found, measures, features)
             )
             while self._unsettled and self._is_due(
                 self._unsettled[0].time_s + self._lag_s, frame.time_s, len(self._unsettled)

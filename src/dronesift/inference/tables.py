@@ -15,7 +15,7 @@ BOX_COLUMNS = ["frame", "time_s", "label", "score", *XYWH, "track"]
 
 
 def object_table(results: Sequence[Result], classes: tuple[str, ...]) -> pa.Table:
-    """A row an object: `BOX_COLUMNS`, `step_s` and `probabilities`."""
+    """A row an object: `BOX_COLUMNS`, `step_s`, `probabilities`, and `features` where new."""
     found = [Detections.empty(classes), *(result.detections for result in results)]
     counts = [len(result.detections) for result in results]
     chances = np.concatenate([d.probabilities for d in found])
@@ -29,6 +29,10 @@ def object_table(results: Sequence[Result], classes: tuple[str, ...]) -> pa.Tabl
             "track": np.concatenate([d.tracks for d in found]),
             "step_s": np.array([result.step_s for result in results], float).repeat(counts),
             "probabilities": pa.FixedSizeListArray.from_arrays(chances.ravel(), len(classes)),
+            "features": pa.array(
+                [r.features.get(track) for r in results for track in r.detections.tracks.tolist()],
+                pa.list_(pa.float32()),
+            ),
         }
     )
 
@@ -40,10 +44,12 @@ def results_of(table: pa.Table, classes: tuple[str, ...]) -> Iterator[Result]:
     )
     boxes = np.column_stack([table[name].to_numpy() for name in XYWH])
     found = Detections(classes, boxes, scores, _probabilities(table, classes), tracks)
+    features = table["features"].to_numpy()
     starts = np.flatnonzero(np.diff(frames, prepend=-1)).tolist()
     for start, stop in pairwise([*starts, len(table)]):
         when = int(frames[start]), float(times[start]), float(steps[start])
-        yield Result(*when, True, found[start:stop], {})
+        named = {int(tracks[n]): features[n] for n in range(start, stop) if features[n] is not None}
+        yield Result(*when, True, found[start:stop], {}, named)
 
 
 def class_table(table: pa.Table, classes: tuple[str, ...], min_score: float) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from torch import nn
 Activation = Callable[[], nn.Module]
 
 leaky_relu: Activation = partial(nn.LeakyReLU, 0.1, inplace=True)
+relu: Activation = partial(nn.ReLU, inplace=True)
 
 
 def scaled(channels: int, width: float) -> int:

@@ -1,9 +1,11 @@
 """A model that is ready to run: its weights, and every setting that shapes its results."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
+from safetensors.numpy import load_file
 
 from dronesift.models.families import as_familys, family_of
 from dronesift.models.search import SearchSettings
@@ -43,4 +45,15 @@ def load_model(path: Path = SHIPPED) -> StoredModel:
 
 def runnable(trained: ModelFile[TrainingCard], **settings: Any) -> StoredModel:
     """With the default search, unless `settings` has one."""
-    return ModelFile(ModelCard(**dict(trained.card) | settings), trained.weights, trained.int8)
+    return ModelFile(
+        ModelCard(**dict(trained.card) | settings),
+        trained.weights,
+        trained.int8,
+        trained.classifier,
+    )
+
+
+def assembled(data: Path, key: str, search: SearchSettings) -> StoredModel:
+    """A project's model, from what its training stages left in `data`."""
+    detector = load_model(data / f"weights/{key}.safetensors").with_card(search=search)
+    return replace(detector, classifier=load_file(data / f"classifiers/{key}.safetensors"))

@@ -31,8 +31,14 @@ class Detector(nn.Module):
         """`window` is (batch, pictures, 3, h, w) uint8, of any height and width."""
         return self.head(self.backbone(self.stem(window)))
 
-    def losses(self, window: Tensor, targets: Tensor, kind: Literal["varifocal", "bce"]) -> Losses:
-        return detection_loss(self(window), targets, kind)
+    def losses(
+        self,
+        window: Tensor,
+        targets: Tensor,
+        kind: Literal["varifocal", "bce"],
+        min_quality: float = 0,
+    ) -> Losses:
+        return detection_loss(self(window), targets, kind, min_quality)
 
     def detect(self, features: Tensor, min_score: float, nms_iou: float) -> list[Found]:
         """From what the stem gives, since a stream has a cheaper way to get that."""

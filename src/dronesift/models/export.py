@@ -38,20 +38,25 @@ def to_onnx(model: Model) -> onnx.ModelProto:
             "model."
         )
     example = torch.zeros(2, model.card.model.pictures, 3, *EXAMPLE_SIZE, dtype=torch.uint8)
-    proto = traced(model.cpu().detector, example)
+    proto = traced_detector(model.cpu().detector, example)
     onnx.helper.set_model_props(proto, {CARD_KEY: model.card.model_dump_json()})
     return proto
 
 
-def traced(detector: nn.Module, example: Tensor) -> onnx.ModelProto:
+def traced_detector(detector: nn.Module, example: Tensor) -> onnx.ModelProto:
+    axes = {0: "batch", example.ndim - 2: "height", example.ndim - 1: "width"}
+    return traced(CandidateRows(detector), example, axes)
+
+
+def traced(network: nn.Module, example: Tensor, free_axes: dict[int, str]) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):  # torch's, about its own insides
         program = torch.onnx.export(
-            CandidateRows(detector).eval(),
+            network.eval(),
             (example,),
             input_names=[INPUT],
             output_names=[OUTPUT],
-            dynamic_shapes=[{0: "batch", example.ndim - 2: "height", example.ndim - 1: "width"}],
+            dynamic_shapes=[free_axes],
             verbose=False,
         )
     assert program is not None

@@ -30,21 +30,27 @@ def bce(logits: Tensor, target: Tensor) -> Tensor:
 
 
 def detection_loss(
-    candidates: Candidates, targets: Tensor, kind: Literal["varifocal", "bce"]
+    candidates: Candidates,
+    targets: Tensor,
+    kind: Literal["varifocal", "bce"],
+    min_quality: float = 0,
 ) -> Losses:
-    """`targets` has a row a box: position in the batch, class number, x1, y1, x2, y2."""
+    """`targets` has a row a box: position in the batch, class number, x1, y1, x2, y2, weight."""
     cost = varifocal if kind == "varifocal" else bce
     real, ignored = targets[targets[:, 1] != IGNORED], targets[targets[:, 1] == IGNORED]
-    box, row = _assign(real[:, 2:], candidates.priors)
-    item, label, truth = real[box, 0].long(), real[box, 1].long(), real[box, 2:]
+    box, row = _assign(real[:, 2:6], candidates.priors)
+    item, label, truth = real[box, 0].long(), real[box, 1].long(), real[box, 2:6]
     found = candidates.boxes[item, row]
 
     # Objectness learns the overlap that its own box reaches, so scores rank good boxes first.
     overlap = _paired_iou(found.detach(), truth).clamp(min=0.1)
+    overlap = (
+        min_quality + (1 - min_quality) * overlap
+    )  # or loose labels make it doubt what it sees
     quality = torch.zeros_like(candidates.objectness)
     quality.view(-1).scatter_reduce_(0, item * quality.shape[1] + row, overlap, "amax")
     centres = candidates.priors[None, :, :2]
-    inside = ((centres >= ignored[:, None, 2:4] - 4) & (centres <= ignored[:, None, 4:] + 4)).all(
+    inside = ((centres >= ignored[:, None, 2:4] - 4) & (centres <= ignored[:, None, 4:6] + 4)).all(
         -1
     )
     masked = torch.zeros_like(quality).index_add_(0, ignored[:, 0].long(), inside.float()) > 0
@@ -53,7 +59,7 @@ def detection_loss(
     classes = candidates.classes[item, row]
     wanted = torch.eye(classes.shape[1], device=row.device)[label]
     sums = {
-        "box": complete_box_iou_loss(found, truth, reduction="sum"),
+        "box": (complete_box_iou_loss(found, truth) * real[box, 6]).sum(),
         "objectness": objectness.sum(),
         "class": cost(classes, wanted).sum(),
     }

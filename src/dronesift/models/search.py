@@ -8,9 +8,8 @@ from dronesift.boxes import Array
 from dronesift.common.schema import Settings
 from dronesift.detections import Detections
 from dronesift.events.settings import EventSettings
-from dronesift.tracking.settings import TrackerSettings
-from dronesift.video.frame import Frame
-from dronesift.video.window import Offset
+from dronesift.tracking.settings import NamingSettings, TrackerSettings
+from dronesift.video.window import Window
 
 VERSION_1_FPS = 30  # what `delay_frames` counted
 
@@ -23,6 +22,7 @@ class SearchSettings(Settings):
     camera_motion: bool = True
     min_fps: PositiveFloat = 1.8
     tracker: TrackerSettings = TrackerSettings()
+    naming: NamingSettings = NamingSettings()
     events: EventSettings = EventSettings()
 
     @classmethod
@@ -35,17 +35,6 @@ class SearchSettings(Settings):
     @property
     def uses_gpu(self) -> bool:
         return True
-
-
-class Window(NamedTuple):
-    """The frames that a detector sees, in time order. It answers for the middle one."""
-
-    frames: list[Frame]
-    camera: list[Offset]  # at each of them
-
-    @property
-    def middle(self) -> Frame:
-        return self.frames[len(self.frames) // 2]
 
 
 class Finding(NamedTuple):

@@ -102,6 +102,12 @@ class TrainSettings(Schedule):
     clutter_share: Share = 0.0
     paste_share: Share = 0.0
     still_share: Share = 0.0
+    rendered_share: Share = 0.0
+    rendered_margin_px: NonNegativeFloat = 8.0
+    camera_share: Share = 0.0
+    mined_share: Share = 0.0
+    max_box_px: PositiveFloat | None = None
+    min_quality: Share = 0.0
 
     @property
     def starting_weights(self) -> list[Path]:

@@ -2,11 +2,14 @@
 
 from typing import Any, ClassVar
 
+from pydantic import NonNegativeFloat
+
 from dronesift.common.schema import Settings, Share
 
 
 class ThresholdSettings(Settings):
     score: Share | None = None
+    false_alarms_per_hour: NonNegativeFloat = 20.0
 
     @classmethod
     def migrated(cls, fields: dict[str, Any]) -> dict[str, Any]:
@@ -19,4 +22,4 @@ class Thresholds(Settings):
 
     switched_off: ClassVar[dict[str, Any]] = {"gate": None}
 
-    score: Share
+    score: Share  # the objectness that makes an event

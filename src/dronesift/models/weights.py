@@ -1,7 +1,7 @@
 """The model file, as training leaves it: safetensors with a JSON card. Reading it runs no code."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -20,6 +20,7 @@ from dronesift.models.families import AnyModelSettings
 FORMAT_VERSION = 2
 CARD_KEY = "dronesift"
 INT8_KEY = "int8.onnx"
+CLASSIFIER = "classifier."  # starts the names of its tensors
 SHIPPED = Path(__file__).parent / "sift.safetensors"  # docs/model-card.md describes it
 
 
@@ -44,13 +45,18 @@ class ModelFile(Generic[Card]):
     card: Card
     weights: dict[str, Array]
     int8: bytes | None = None  # the network once more, as a quantised ONNX graph
+    # The track classifier, if it has one: its weights, its `head`, and its features as `onnx`.
+    classifier: dict[str, Array] = field(default_factory=dict)
 
     def with_card(self, **changes: Any) -> Self:
         return replace(self, card=self.card.model_copy(update=changes))
 
     def save(self, path: Path) -> None:
         graph = {INT8_KEY: np.frombuffer(self.int8, np.uint8)} if self.int8 else {}
-        write_bytes(path, save(self.weights | graph, {CARD_KEY: self.card.model_dump_json()}))
+        classifier = {CLASSIFIER + name: tensor for name, tensor in self.classifier.items()}
+        write_bytes(
+            path, save(self.weights | graph | classifier, {CARD_KEY: self.card.model_dump_json()})
+        )
 
 
 def read_model_file(path: Path, kind: type[Card]) -> ModelFile[Card]:
@@ -69,4 +75,10 @@ def read_model_file(path: Path, kind: type[Card]) -> ModelFile[Card]:
         raise DronesiftError(f"{path}: not a dronesift model, or a damaged one. {cure}") from error
     graph = weights.pop(INT8_KEY, None)
     card = card.model_copy(update={"format_version": FORMAT_VERSION})
-    return ModelFile(card, weights, None if graph is None else graph.tobytes())
+    names = [name for name in weights if name.startswith(CLASSIFIER)]
+    classifier = {name.removeprefix(CLASSIFIER): weights.pop(name) for name in names}
+    return ModelFile(card, weights, None if graph is None else graph.tobytes(), classifier)
+
+
+def save_classifier(path: Path, tensors: dict[str, Array]) -> None:
+    write_bytes(path, save(tensors, {CARD_KEY: json.dumps({"format_version": FORMAT_VERSION})}))

@@ -13,8 +13,9 @@ from dronesift.models.detector import Found
 from dronesift.models.device import inference_precision, out_of_memory_means
 from dronesift.models.model import Model
 from dronesift.models.predict_settings import PredictSettings
-from dronesift.models.search import Finding, Window
+from dronesift.models.search import Finding
 from dronesift.video.frame import Frame
+from dronesift.video.window import Window
 
 GPU_BATCH = 8  # one frame at a time would leave a GPU waiting for Python
 

@@ -23,6 +23,7 @@ def fingerprints(params: Params) -> dict[str, str]:
     )
     for key, detector in params.detectors.items():
         made[f"train-{key}"] = training_fingerprint(params, key)
+        made[f"classifier-{key}"] = classifier_fingerprint(params, key)
         made[f"predict-{key}"] = _code("predict", detector.model)
         # It stores the search's defaults too, which params.yaml does not show.
         search = detector.search.model_dump()
@@ -35,6 +36,15 @@ def training_fingerprint(params: Params, key: str) -> str:
     flow = params.flow.model_dump() if detector.model.input == "flow" else None
     start = content_digest(detector.train.starting_weights)
     return digest(_code("train", detector.model), flow, start)
+
+
+def classifier_fingerprint(params: Params, key: str) -> str:
+    """It has the settings too: DVC would refuse a params.yaml that leaves `classifier` out."""
+    detector = params.detectors[key]
+    if not (settings := detector.classifier):
+        return "unused"
+    start = content_digest(settings.starting_weights)
+    return digest(_code("classifier"), settings.model_dump(), detector.model.offsets, start)
 
 
 def _code(stage: str, *models: ModelSettings) -> str:

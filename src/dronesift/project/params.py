@@ -27,13 +27,14 @@ from dronesift.models.search import SearchSettings
 from dronesift.models.settings import TrainSettings
 from dronesift.models.thresholds import ThresholdSettings
 from dronesift.simulation.settings import SampleSettings
+from dronesift.training.settings import ClassifierSettings
 
 MAX_BYTES = 1 << 20
 # What DVC deletes or rewrites as the stages run.
 SAMPLE = "data/sample"
 OUTPUTS = (
     "data/frames", "data/flow", "data/weights", "data/predictions", "data/timelines",
-    "data/evaluation", "data/fingerprints", "models", "metrics", "plots",
+    "data/evaluation", "data/fingerprints", "data/classifiers", "models", "metrics", "plots",
 )  # fmt: skip
 
 Key = Annotated[
@@ -64,6 +65,7 @@ class DetectorSettings(Settings):
     train: SerializeAsAny[TrainSettings]
     search: SerializeAsAny[SearchSettings]
     thresholds: SerializeAsAny[ThresholdSettings]
+    classifier: ClassifierSettings | None = None
 
     @field_validator("train", "search", "thresholds", mode="before")
     @classmethod
@@ -77,9 +79,16 @@ class DetectorSettings(Settings):
             raise ValueError("crops are cut at native resolution: unset model.resize or train.crop")
         if not self.model.resize and not self.train.crop:
             raise ValueError("a batch needs one picture size: set model.resize or train.crop")
-        mixes_pictures = self.train.scale_jitter or self.train.paste_share
+        train, classifier = self.train, self.classifier
+        mixing = "scale_jitter", "paste_share", "rendered_share", "camera_share", "mined_share"
+        mixes_pictures = [key for key in mixing if getattr(train, key)]
         if mixes_pictures and (self.model.input == "flow" or not self.train.crop):
-            raise ValueError("scale_jitter and paste_share need a train.crop, and `input: frames`")
+            raise ValueError(f"{mixes_pictures[0]} needs a train.crop, and `input: frames`")
+        if classifier and bool(classifier.rendered_share) != bool(train.rendered_share):
+            raise ValueError(
+                "rendering adds classes, so `rendered_share` must be 0 for both `train` and "
+                "`classifier`, or for neither"
+            )
         return self
 
     @property

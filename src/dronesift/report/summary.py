@@ -18,7 +18,7 @@ GATE = {
     "drone_frames_kept": "Drone frames kept", "net_compute_saved": "Net compute saved",
 }  # fmt: skip
 PREDICTOR = {"psnr_empty": "PSNR of empty frames", "psnr_drone": "PSNR of drone frames"}
-ALARMS = {
+ALARM_COLUMNS = {
     "flights": "Flights", "flights_detected": "Detected", "first_alarm_s": "First alarm (s)",
     "hours": "Hours", "false_alarms": "False alarms", "false_alarms_per_hour": "An hour",
     "false_alarms_per_hour_upper": "At most (95%)",
@@ -45,7 +45,7 @@ def sections(details: Mapping[str, Any]) -> dict[str, list[Table]]:
         first = next(iter(figures.values()))
         tables = [
             _figures("Detection", DETECTION, figures),
-            _figures("Alarms", ALARMS, figures),
+            _figures("Alarms", ALARM_COLUMNS, figures),
             _figures("Gate", GATE, figures),
             _figures("Predictor", PREDICTOR, figures),
             _aps("AP by class (boxes)", {key: f["by_class"] for key, f in figures.items()}),

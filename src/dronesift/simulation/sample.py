@@ -13,10 +13,12 @@ from dronesift.boxes import Array, clip_boxes
 from dronesift.classes import TARGET
 from dronesift.common.files import write_text
 from dronesift.common.parallel import map_clips
+from dronesift.simulation.actors import Actor
+from dronesift.simulation.flyers import FLYERS
 from dronesift.simulation.settings import SampleSettings
 from dronesift.video.writer import write_video
 
-OVERSAMPLE = 4  # objects are drawn this much finer, so that they move by fractions of a pixel
+FPS = 30
 SENSOR_NOISE = 1.5  # grey levels
 FLIGHT_SHARE = (0.28, 0.36)  # of a clip's frames; a bird adds a tenth, so over half stay empty
 BIRD_SHARE = 0.1
@@ -48,7 +50,7 @@ def write_sample(out: Path, settings: SampleSettings) -> None:
 def _write_clip(out: Path, settings: SampleSettings, number: int) -> None:
     rng = np.random.default_rng([settings.seed, number])
     width, height = (side // 2 * 2 for side in settings.size)
-    scene = Scene(width, height, rng)
+    scene = Landscape(width, height, rng)
     flights = _plan(settings.frames, width, height, faint=number % 2 == 1, rng=rng)
     write_video(out / f"synthetic_{number:03}.mp4", scene.film(flights, settings.frames))
 
@@ -86,7 +88,7 @@ def _plan(
     sway = np.sin(np.arange(length)[:, None] * rng.uniform(0.25, 0.45, 2) + rng.uniform(0, 6, 2))
     path += 2.5 * sway * np.sin(np.pi * phase)[:, None] ** 0.5  # holding a place in wind
     start = int(rng.uniform(0.2, 0.6) * frames)
-    drone = Flight(TARGET, start, path.clip(0, (width, height)), rng.uniform(10, 16), faint)
+    drone = Flight(TARGET, start, path.clip(0, (width, height)), rng.uniform(13, 19), faint)
 
     length = int(frames * BIRD_SHARE)
     side = width * rng.integers(2)
@@ -95,11 +97,11 @@ def _plan(
     path = np.linspace(at_side, at_top, length)[:: rng.choice([-1, 1])]
     return [
         drone,
-        Flight("bird", int(rng.integers(frames - length)), path, rng.uniform(9, 14), False),
+        Flight("bird", int(rng.integers(frames - length)), path, rng.uniform(11, 16), False),
     ]
 
 
-class Scene:
+class Landscape:
     """A sky with drifting cloud over a line of trees in wind."""
 
     def __init__(self, width: int, height: int, rng: np.random.Generator) -> None:
@@ -124,14 +126,15 @@ class Scene:
         return (noise - noise.mean()) / noise.std()
 
     def film(self, flights: list[Flight], frames: int) -> Iterator[Array]:
+        actors = [self._cast(flight) for flight in flights]
         for frame in range(frames):
             cloud = self._shifted(self.cloud, self.drift * frame)[..., None]
             trees = self._shifted(self.trees, self.wind * np.sin(0.15 * frame + self.gusts))
             picture = self.sky + cloud * (235 - self.sky)
             picture += trees[..., 3:] * (trees[..., :3] - picture)
-            for flight in flights:
-                if (box := flight.box(frame)) is not None:
-                    self._draw(picture, flight, box, frame)
+            for flight, actor in zip(flights, actors, strict=True):
+                if flight.box(frame) is not None:
+                    self._draw(picture, flight, actor, frame)
             noise = SENSOR_NOISE * self.rng.standard_normal(
                 (self.height, self.width, 1), np.float32
             )
@@ -141,31 +144,24 @@ class Scene:
         x = (self.x + by).astype(np.float32)
         return cv2.remap(layer, x, self.y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
 
-    def _draw(self, picture: Array, flight: Flight, box: Array, frame: int) -> None:
-        left, top = np.maximum(box[:2].astype(int) - 1, 0)
-        patch = picture[top : int(box[1] + box[3]) + 2, left : int(box[0] + box[2]) + 2]
-        rows, columns = patch.shape[:2]
-        y, x = (np.mgrid[: rows * OVERSAMPLE, : columns * OVERSAMPLE] + 0.5) / OVERSAMPLE
-        # Both run from -1 to 1 across the box.
-        u, v = 2 * (x + left - box[0]) / box[2] - 1, 2 * (y + top - box[1]) / box[3] - 1
-        shape = _quadcopter(u, v) if flight.label == TARGET else _bird(u, v, np.sin(0.9 * frame))
-        cover = shape.reshape(rows, OVERSAMPLE, columns, OVERSAMPLE).mean(axis=(1, 3))[..., None]
-        if flight.faint:
-            mottle = np.sin(5 * u + flight.span) * np.cos(3 * v + 7 * flight.span)
-            colour = self.foliage + 40 * mottle[::OVERSAMPLE, ::OVERSAMPLE, None]
-        else:
-            colour = np.full(3, 45.0)
-        patch += cover * (colour - patch)
+    def _cast(self, flight: Flight) -> Actor:
+        kind = next(kind for kind in FLYERS if kind.label == flight.label)
+        actor = Actor(kind._replace(bank=kind.bank / 4), flight.path[0], flight.span, self.rng)
+        actor.hold_course()
+        actor.colour = np.full(3, 45.0)
+        return actor
 
-
-def _quadcopter(u: Array, v: Array) -> Array:
-    body = (u / 0.5) ** 2 + (v / 0.6) ** 2 < 1
-    arms = (abs(u) < 0.9) & (abs(v + 0.15) < 0.25)
-    rotors = (abs(abs(u) - 0.65) < 0.35) & (abs(v + 0.7) < 0.3)
-    legs = (abs(abs(u) - 0.4) < 0.13) & (abs(v - 0.5) < 0.5)
-    return body | arms | rotors | legs
-
-
-def _bird(u: Array, v: Array, flap: float) -> Array:
-    wings = (abs(u) < 1) & (abs(v - flap * (0.5 - 1.3 * abs(u))) < 0.3 - 0.15 * abs(u))
-    return wings | ((u / 0.22) ** 2 + ((v - 0.5 * flap) / 0.45) ** 2 < 1)
+    def _draw(self, picture: Array, flight: Flight, actor: Actor, frame: int) -> None:
+        actor.place = flight.path[frame - flight.start]
+        if not flight.faint:
+            actor.draw(picture, frame / FPS)
+            return
+        # As the leaves are, in colour and in grain.
+        cover, actor.colour = np.zeros_like(picture), np.ones(3)
+        actor.draw(cover, frame / FPS)
+        u, v = (
+            10 * (self.x - actor.place[0]) / flight.span,
+            10 * (self.y - actor.place[1]) / flight.span,
+        )
+        mottle = 40 * np.sin(u + flight.span) * np.cos(v + 7 * flight.span)
+        picture += np.minimum(2 * cover, 1) * (self.foliage + mottle[..., None] - picture)

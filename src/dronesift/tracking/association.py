@@ -45,8 +45,7 @@ def associate(
 
 def _expectation(track: Track, time_s: float) -> tuple[float, ...]:
     last = track.last
-    missed_s = (time_s - last.time_s) * track.misses / (track.misses + 1)
-    prior = track.strength * math.exp(-missed_s / LOST_S)
+    prior = track.strength * math.exp(-track.missed_s(time_s) / LOST_S)
     repeat = REPEAT_CHANCE * track.may_repeat(time_s)
     place = last.x, last.y, track.noise**2
     return *track.expected(time_s), *place, repeat, prior, track.strength, track.size

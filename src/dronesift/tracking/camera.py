@@ -15,10 +15,11 @@ GRID = 8, 6  # one landmark from each cell, so that no single object can outvote
 PATCH = 12  # round a landmark, in shrunk pixels
 MIN_CORNER = 1.5  # squared grey levels a shrunk pixel, along the weaker direction
 MIN_VOTES = 6
+MIN_SPREAD = 0.35  # of the picture's width, between the voters. One lorry is narrower
 STILL, AGREEMENT = 0.1, 0.4  # shrunk pixels
 # Cloud and snow can fill most of a fixed camera's picture, so a vote for no motion weighs more.
 STILL_WEIGHT = 1.5
-RENEW_S = 0.5
+RENEW_S, RETRY_S = 3.0, 0.5  # between choices of landmarks, and where there were too few
 
 
 class CameraMotion:
@@ -29,10 +30,10 @@ class CameraMotion:
 
     def __init__(self, offset: Offset = STILL_CAMERA) -> None:
         self.offset = offset
-        self._before: Array | None = None
-        self._small: Array | None = None  # `_before`, shrunk, if that was needed
+        self._small: Array = np.zeros(0)  # the frame that the landmarks are from, shrunk
         self._renewed_s = -math.inf
         self._landmarks = np.zeros((0, 2), np.int64)  # corners of their patches, in shrunk pixels
+        self._specks = np.zeros(0, bool)
         self._patches = np.zeros((0, PATCH, PATCH), np.float32)
 
     def update(self, frame: Frame) -> Offset:
@@ -41,16 +42,18 @@ class CameraMotion:
         patches = _patches(luma, self._landmarks, shrink)
         # Most cameras are fixed. Seeing that takes a few thousand pixels, and no more is read.
         votes = len(patches) >= MIN_VOTES
-        if votes and self._before is not None and 2 * _still(self._patches, patches) < len(patches):
-            before = _shrunk(self._before, shrink) if self._small is None else self._small
+        if votes and 2 * _still(self._patches, patches) < len(patches):
             small = _shrunk(luma, shrink)
-            x, y = (_common_motion(before, small, self._landmarks + PATCH / 2) * shrink).tolist()
+            x, y = (
+                _common_motion(self._small, small, self._landmarks + PATCH / 2, self._specks)
+                * shrink
+            ).tolist()
             self.offset = round(self.offset[0] - x, 2), round(self.offset[1] - y, 2)
-        if small is not None or frame.time_s - self._renewed_s >= RENEW_S:
-            small = _shrunk(luma, shrink) if small is None else small
-            self._landmarks, self._renewed_s = _landmarks(small), frame.time_s
-            patches = _patches(luma, self._landmarks, shrink)
-        self._before, self._small, self._patches = luma, small, patches
+        # While it is still the comparison is with an older frame, so that a slow drift adds up.
+        if small is not None or frame.time_s - self._renewed_s >= (RENEW_S if votes else RETRY_S):
+            self._small = _shrunk(luma, shrink) if small is None else small
+            (self._landmarks, self._specks), self._renewed_s = _landmarks(self._small), frame.time_s
+            self._patches = _patches(luma, self._landmarks, shrink)
         return self.offset
 
 
@@ -60,32 +63,37 @@ def _shrunk(luma: Array, shrink: int) -> Array:
     return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def _landmarks(small: Array) -> Array:
-    """The best corner of each cell that has one. The median filter removes specks."""
-    margin = PATCH // 2
+def _landmarks(small: Array) -> tuple[Array, Array]:
+    """The best corner of each cell that has one, and whether it is only a speck."""
     height, width = ((side - PATCH) // n for side, n in zip(small.shape, GRID[::-1], strict=True))
     if min(height, width) < 1:
-        return np.zeros((0, 2), np.int64)
-    # OpenCV scales gradients to a range of 1, and its Sobel filter doubles them.
-    strength = (
-        cv2.cornerMinEigenVal(cv2.medianBlur(small, 5), PATCH - 3)[margin:, margin:]
-        * (255 / 2) ** 2
-    )
-    cells: Array = strength[: GRID[1] * height, : GRID[0] * width].reshape(
-        GRID[1], height, GRID[0], width
-    )
-    cells = cells.transpose(0, 2, 1, 3).reshape(GRID[1], GRID[0], -1)
+        return np.zeros((0, 2), np.int64), np.zeros(0, bool)
+
+    def by_cell(picture: Array) -> Array:
+        # OpenCV scales gradients to a range of 1, and its Sobel filter doubles them.
+        strength = cv2.cornerMinEigenVal(picture, PATCH - 3)[PATCH // 2 :, PATCH // 2 :]
+        cells = strength[: GRID[1] * height, : GRID[0] * width] * (255 / 2) ** 2
+        return (
+            cells.reshape(GRID[1], height, GRID[0], width).swapaxes(1, 2).reshape(*GRID[::-1], -1)
+        )
+
+    cells = by_cell(cv2.medianBlur(small, 5))
+    specks = cells.max(2) < MIN_CORNER
+    if (~specks).sum() < 2 * MIN_VOTES:
+        cells[specks] = by_cell(small)[specks]
     rows, columns = np.nonzero(cells.max(2) >= MIN_CORNER)
     y, x = np.divmod(cells.argmax(2)[rows, columns], width)
-    return np.column_stack([columns * width + x, rows * height + y])
+    return np.column_stack([columns * width + x, rows * height + y]), specks[rows, columns]
 
 
-def _common_motion(before: Array, after: Array, points: Array) -> Array:
+def _common_motion(before: Array, after: Array, points: Array, specks: Array) -> Array:
     start = points.astype(np.float32)
     end, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, start, None, winSize=(PATCH + 1, PATCH + 1), maxLevel=4
     )
-    moves = (end - start)[found[:, 0] == 1].astype(float)
+    # Grit on a road can tell of a slow drift. A speck that moves faster is snow.
+    kept = (found[:, 0] == 1) & ~(specks & (np.hypot(*(end - start).T) > AGREEMENT))
+    moves = (end - start)[kept].astype(float)
     if len(moves) < MIN_VOTES:
         return np.zeros(2)
     lengths = np.hypot(*moves.T)
@@ -98,7 +106,10 @@ def _common_motion(before: Array, after: Array, points: Array) -> Array:
     # Burnt-in text stays while all else moves as one. Snow does not move as one.
     share = 2 / 3 if still >= MIN_VOTES / 2 else 1 / 4
     needed = max(MIN_VOTES, share * (len(moves) - still), STILL_WEIGHT * still)
-    return motion if voters.sum() >= needed and np.hypot(*motion) >= STILL else np.zeros(2)
+    agreed = (
+        voters.sum() >= needed and np.ptp(points[kept][voters, 0]) >= MIN_SPREAD * before.shape[1]
+    )
+    return motion if agreed and np.hypot(*motion) >= STILL else np.zeros(2)
 
 
 @kernel
@@ -121,10 +132,11 @@ def _still(before: Array, after: Array) -> int:
     still = 0
     for a, b in zip(before, after):  # noqa: B905 (numba takes no `strict`)
         xx = xy = yy = xt = yt = 0.0
+        brighter = b.mean() - a.mean()
         for y in range(1, PATCH - 1):
             for x in range(1, PATCH - 1):
                 gx, gy = (a[y, x + 1] - a[y, x - 1]) / 2, (a[y + 1, x] - a[y - 1, x]) / 2
-                gt = b[y, x] - a[y, x]
+                gt = b[y, x] - a[y, x] - brighter
                 xx, xy, yy = xx + gx * gx, xy + gx * gy, yy + gy * gy
                 xt, yt = xt + gx * gt, yt + gy * gt
         still += np.hypot(xy * yt - yy * xt, xy * xt - xx * yt) < STILL * (xx * yy - xy * xy)

@@ -23,6 +23,20 @@ class TrackerSettings(Settings):
     confirm_looks: PositiveInt = 3
     max_fill_s: NonNegativeFloat = 0.5
     # Where to look
+    glance_objectness: Share = 0.15
     follow_objectness: Share = 0.4
     follow_target_score: Share = 0.15
     rest_s: NonNegativeFloat = 0.4
+
+
+class NamingSettings(Settings):
+    """`search.naming`: how the track classifier is used, where a model has one."""
+
+    min_objectness: Share = 0.1
+    closely_s: NonNegativeFloat = 1.5  # of a track's life, in which one burst follows another
+    pause_s: NonNegativeFloat = 0.4  # between bursts after that
+    memory_s: PositiveFloat = 16.0
+    detector_weight: NonNegativeFloat = 0.5
+    fixed_within: NonNegativeFloat = 0.03  # object sizes
+    fixed_odds: PositiveFloat = 0.01
+    fixed_target_odds: PositiveFloat = 0.1

@@ -49,13 +49,13 @@ class Smoother:
         for track, (x, y, own) in objects.items():
             width, height = track.width, track.height
             boxes.append((x - camera[0] - width / 2, y - camera[1] - height / 2, width, height))
-            scores.append(track.objectness(step_s) ** (1 - OWN_WEIGHT) * own**OWN_WEIGHT)
-        evidence = np.array([track.evidence for track in objects])
+            there = track.objectness(step_s) ** (1 - OWN_WEIGHT) * own**OWN_WEIGHT
+            scores.append(there * track.appearance.flying)
         return Detections(
             self.classes,
             np.array(boxes),
             np.array(scores),
-            evidence / evidence.sum(1, keepdims=True),
+            np.array([track.probabilities for track in objects]),
             np.array([track.number for track in objects]),
         )
 

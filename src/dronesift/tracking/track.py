@@ -1,11 +1,17 @@
 """One object so far."""
 
 import math
+from collections import deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from dronesift.boxes import Array, Size
+from dronesift.tracking.crops import BURST, Crop
 from dronesift.tracking.kalman import KalmanFilter
 from dronesift.tracking.settings import TrackerSettings
+from dronesift.video.window import Offset
 
 STRENGTH_SIGHTINGS = 8  # that `strength` is a mean of
 UNMOVED = 1.5  # times the position noise
@@ -24,6 +30,22 @@ class Sighting(NamedTuple):
     probabilities: Array
 
 
+@dataclass
+class Appearance:
+    """What the track classifier has made of an object."""
+
+    crops: deque[Crop] = field(default_factory=lambda: deque(maxlen=BURST))
+    # The first few distinct places that it has been: in the picture and in the scene.
+    places: tuple[list[Offset], list[Offset]] = field(default_factory=lambda: ([], []))
+    cut: int = 0  # crops, in all
+    due_s: float = -math.inf  # for the next
+    named_s: float = -math.inf
+    features: Array = field(default_factory=lambda: np.zeros(1, np.float32))  # a fading mean
+    weight: float = 0  # of that mean
+    flying: float = 1  # the chance that it is not clutter
+    probabilities: Array | None = None
+
+
 class Track:
     def __init__(
         self, number: int, first: Sighting, picture: Size, settings: TrackerSettings
@@ -40,6 +62,7 @@ class Track:
         self._seen, self._looks = first.objectness, 1.0
         self._size_weight, self.width, self.height = first.objectness, first.width, first.height
         self.evidence = first.objectness * first.probabilities
+        self.appearance = Appearance()
         first_speed = settings.first_speed * math.hypot(*picture)
         self.motion = KalmanFilter(first.time_s, first.x, first.y, self.noise, first_speed)
 
@@ -53,8 +76,13 @@ class Track:
         return math.hypot(self.settings.position_noise * self.size, 1)
 
     @property
-    def probabilities(self) -> Array:
+    def detected_as(self) -> Array:
         return self.evidence / self.evidence.sum()
+
+    @property
+    def probabilities(self) -> Array:
+        named = self.appearance.probabilities
+        return self.detected_as if named is None else named
 
     @property
     def is_still(self) -> bool:
@@ -71,6 +99,10 @@ class Track:
         """Where it will be measured, and the variance of that."""
         x, y, variance = self.motion.predict(time_s, self._wander)
         return x, y, variance + self.noise**2
+
+    def missed_s(self, time_s: float) -> float:
+        """For how long it has been missed, before the frame at `time_s`."""
+        return (time_s - self.last.time_s) * self.misses / (self.misses + 1)
 
     def may_repeat(self, time_s: float) -> bool:
         """Whether this frame may be the picture that it last moved in, once more."""
@@ -95,6 +127,12 @@ class Track:
         self.looks += 1 + self.misses
         self.strength += (objectness - self.strength) / min(self.sightings, STRENGTH_SIGHTINGS)
         self.last, self.misses = sighting, 0
+
+    def miss(self) -> None:
+        last = self.last
+        if self.motion.time_s < last.time_s:  # it did stay there: a repeated picture would show it
+            self.motion.update(last.time_s, last.x, last.y, self.noise, self._wander)
+        self.misses += 1
 
     def _move(self, to: Sighting) -> None:
         """A repeated picture says nothing of speed, so neither does a short time in one place."""

@@ -59,7 +59,7 @@ class Tracker:
             elif not looked_everywhere and self._is_resting(track, time_s):
                 track.extend(track.last._replace(time_s=time_s))
             else:
-                track.misses += 1
+                track.miss()
         found = []
         for row, sighting in enumerate(sightings):
             if row in pairs:
@@ -71,27 +71,35 @@ class Tracker:
         return found
 
     def _is_followed(self, track: Track, time_s: float) -> bool:
-        """Any lower, and dust on the lens and far masts would be watched for ever."""
-        missed_s = (time_s - track.last.time_s) * track.misses / (track.misses + 1)
-        sure = track.strength * max(math.exp(-missed_s / FADE_S), MAX_FADE**track.misses)
-        return sure >= self.settings.follow_objectness or self._may_be_target(track, sure)
+        """What is faint or taken for clutter is followed only where that is cheap: while it is
+        new, and while it rests. The gate would never notice it creeping along."""
+        settings, missed_s = self.settings, track.missed_s(time_s)
+        there = track.strength * max(math.exp(-missed_s / FADE_S), MAX_FADE**track.misses)
+        if there < settings.glance_objectness:
+            return False
+        sure = there * track.appearance.flying
+        is_new = track.last.time_s - track.start_s < settings.confirm_s
+        return (
+            is_new
+            or track.is_still
+            or sure >= settings.follow_objectness
+            or self._may_be_target(track, sure)
+        )
 
     def _may_be_target(self, track: Track, sure: float) -> bool:
-        limit = self.settings.follow_target_score
-        if self._target is None or sure < limit:
-            return False
-        return sure * track.probabilities[self._target] >= limit
+        target = 0 if self._target is None else track.probabilities[self._target]
+        return sure * target >= self.settings.follow_target_score
 
     def _is_resting(self, track: Track, time_s: float) -> bool:
         """What is still, and is not the target, is taken to be there between looks."""
         rest_s = self.settings.rest_s
         return (
             not track.misses
-            and track.strength >= self.settings.follow_objectness
+            and track.strength >= self.settings.glance_objectness
             and track.is_still
             and rest_s > 0
             and time_s // rest_s == track.looked_s // rest_s
-            and not self._may_be_target(track, track.strength)
+            and not self._may_be_target(track, track.strength * track.appearance.flying)
         )
 
 

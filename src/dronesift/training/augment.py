@@ -17,6 +17,7 @@ class Sample(NamedTuple):
     flows: Tensor | None  # (n - 1, 2, h, w) int8
     boxes: Array  # (k, 4), in the middle frame
     classes: Array  # (k,)
+    box_weight: float = 1  # how much its boxes' edges count
 
 
 def mirror(window: Sample) -> Sample:
@@ -52,7 +53,9 @@ def rescale(window: Sample, size: tuple[int, int]) -> Sample:
     """For crops without flow, which would not be the flow of the resampled frames."""
     if size == window.frames.shape[:1:-1]:
         return window
-    planes = np.stack([cv2.resize(plane, size) for plane in window.frames.flatten(0, 1).numpy()])
+    how = cv2.INTER_AREA if 1.3 * size[0] < window.frames.shape[-1] else cv2.INTER_LINEAR
+    planes = window.frames.flatten(0, 1).numpy()
+    planes = np.stack([cv2.resize(plane, size, interpolation=how) for plane in planes])
     frames = torch.from_numpy(planes).unflatten(0, (-1, 3))
     return Sample(frames, None, scaled_boxes(window, size), window.classes)
 

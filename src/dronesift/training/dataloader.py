@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 from dronesift.common.parallel import worker_count
 from dronesift.training import distributed
 from dronesift.training.augment import Sample
-from dronesift.training.sampling import Batch, Batches
+from dronesift.training.batches import Batch, Batches, WindowBatches
 
 Loaded = TypeVar("Loaded", Batch, Sample)
 
@@ -23,7 +23,7 @@ def load_batches(
     batches: Batches, steps: range, pieces: list[list[int]], device: torch.device
 ) -> Iterator[list[Batch]]:
     """For each step, a batch for each of `pieces`."""
-    if batches.large and device.type == "cuda":
+    if isinstance(batches, WindowBatches) and batches.large and device.type == "cuda":
         yield from finished_on_device(batches, steps, pieces, device)
         return
     wanted = ((step, piece) for step in steps for piece in pieces)
@@ -33,7 +33,7 @@ def load_batches(
 
 
 def finished_on_device(
-    batches: Batches, steps: range, pieces: list[list[int]], device: torch.device
+    batches: WindowBatches, steps: range, pieces: list[list[int]], device: torch.device
 ) -> Iterator[list[Batch]]:
     """Loaders only read. Flow, augmentation and resizing are the device's work."""
     items, echo = list(chain(*pieces)), batches.schedule.echo

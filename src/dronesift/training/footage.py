@@ -1,6 +1,7 @@
 """The training split's frames and boxes, arranged for drawing from at random."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import median_low
 
@@ -13,6 +14,8 @@ from dronesift.classes import TARGET
 from dronesift.common.errors import DronesiftError
 from dronesift.dataset.index import open_shards, shard_info
 from dronesift.models.losses import IGNORED
+from dronesift.simulation.scenes import RENDERED_CLASSES
+from dronesift.video.window import nearest_frames
 
 CLUTTER_CELL = 16
 
@@ -30,13 +33,17 @@ class LabelledFrame:
 class Footage:
     """`labels` must hold the training split alone: nothing else can then be drawn."""
 
-    def __init__(self, labels: pd.DataFrame, frames: Path, flow: Path | None = None) -> None:
+    def __init__(
+        self, labels: pd.DataFrame, frames: Path, flow: Path | None = None, rendered: bool = False
+    ) -> None:
+        """With `rendered`, its classes include the simulator's."""
         labels = labels.sort_values(["clip", "frame"], kind="stable", ignore_index=True)
         counted = labels["label"].where(~labels["ignore"])
-        self.classes: list[str] = sorted(counted.dropna().unique())
-        if TARGET not in self.classes:
+        own = sorted(counted.dropna().unique())
+        self.classes: list[str] = sorted({*own, *(RENDERED_CLASSES if rendered else ())})
+        if TARGET not in own:
             raise DronesiftError(
-                f"The training split has no {TARGET!r} box (its classes: {self.classes}). If yours "
+                f"The training split has no {TARGET!r} box (its classes: {own}). If yours "
                 f"has another name, map it in params.yaml: labels.classes: {{your_name: {TARGET}}}."
             )
         clips = set(labels["clip"])
@@ -56,7 +63,7 @@ class Footage:
         self._boxes = labels[XYWH].to_numpy(np.float32)
         numbers = {name: number for number, name in enumerate(self.classes)}
         self._classes = counted.map(numbers).fillna(IGNORED).to_numpy(int)
-        self._rows_of_class = [np.flatnonzero(self._classes == n) for n in numbers.values()]
+        self._rows_of_class = [np.flatnonzero(self._classes == numbers[name]) for name in own]
         self._clutter: dict[str, Array] = {}
 
     def __len__(self) -> int:
@@ -78,9 +85,45 @@ class Footage:
     ) -> tuple[LabelledFrame, Array]:
         """A box and its frame. Classes come in their natural shares at 0, and equally at 1."""
         weights = np.array([len(rows) for rows in self._rows_of_class]) ** (1.0 - balance)
-        rows = self._rows_of_class[rng.choice(len(self.classes), p=weights / weights.sum())]
+        rows = self._rows_of_class[rng.choice(len(weights), p=weights / weights.sum())]
         row = rows[rng.integers(len(rows))]
         return self[self._frame_of_row[row]], self._boxes[row]
+
+    def nearest(self, labelled: LabelledFrame, times: Array) -> Array:
+        """The frames nearest to these times, which are in seconds from the labelled one."""
+        step_s = self.frame_step_s
+        return np.array(
+            nearest_frames(self.times[labelled.clip], labelled.frame, times / step_s, step_s)
+        )
+
+    def followed(
+        self, labelled: LabelledFrame, box: Array, frames: Array
+    ) -> tuple[Array, Array, str]:
+        """An object's box in each of some earlier frames, and its class.
+
+        Where it is not labelled, the next of those frames that has it is returned instead.
+        """
+        number = labelled.classes[(labelled.boxes == box).all(1)][0]
+        frame, found = labelled.frame, []
+        for wanted in frames[::-1].tolist():
+            if (position := self._position_of.get((labelled.clip, wanted))) is not None:
+                earlier = self[position]
+                alike = earlier.boxes[earlier.classes == number]
+                if len(alike):
+                    frame, box = wanted, alike[abs(alike - box).sum(1).argmin()]
+            found.append((frame, box))
+        frames, boxes = (np.array(column) for column in zip(*found[::-1], strict=True))
+        return frames, boxes.astype(float), self.classes[number]
+
+    @cached_property
+    def _position_of(self) -> dict[tuple[str, int], int]:
+        starts = self._starts[:-1]
+        return {
+            key: n
+            for n, key in enumerate(
+                zip(self._clips[starts], self._frames[starts].tolist(), strict=True)
+            )
+        }
 
     def any_clutter(self, clip: str, rng: np.random.Generator) -> Array:
         """A point, drawn by how much detail the clip has there: false alarms come from detail."""
@@ -93,3 +136,9 @@ class Footage:
         running = self._clutter[clip]
         cell = np.searchsorted(running.ravel(), rng.random() * running[-1, -1])
         return (np.array(np.unravel_index(cell, running.shape))[::-1] + 0.5) * CLUTTER_CELL
+
+
+def held_out(labels: pd.DataFrame, frames: Path, classes: list[str]) -> Footage | None:
+    """Footage to calibrate on, if it has a drone. Classes that training lacked are ignored."""
+    labels = labels.assign(ignore=labels["ignore"] | ~labels["label"].isin(classes))
+    return Footage(labels, frames) if (labels["label"][~labels["ignore"]] == TARGET).any() else None

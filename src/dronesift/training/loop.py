@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 
@@ -17,9 +17,9 @@ from dronesift.models.device import out_of_memory_means, training_precision
 from dronesift.models.losses import Losses
 from dronesift.models.settings import Schedule
 from dronesift.training import distributed
+from dronesift.training.batches import Batch, Batches
 from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.dataloader import load_batches
-from dronesift.training.sampling import Batch, Batches
 
 MAX_GRADIENT_NORM = 10.0
 
@@ -52,15 +52,13 @@ def fit(objective: Objective, batches: Batches, checkpoint: Checkpoint, name: st
     if state := checkpoint.load():
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
-        history.losses = state["history"].tolist()
+        history.losses, batches.hard = state["history"].tolist(), state["hard"]
         if distributed.is_main_process():
             print(f"{name}: resuming at step {len(history.losses)} of {steps}", file=sys.stderr)
 
     shared = DistributedDataParallel(objective) if distributed.world_size() > 1 else objective
     remaining = range(len(history.losses), steps)
-    loaded = load_batches(
-        batches, remaining, distributed.micro_batches(schedule), next(network.parameters()).device
-    )
+    loaded = _with_mining(network, batches, remaining)
     with out_of_memory_means(f"In params.yaml, raise {name}.accumulate or lower {name}.batch."):
         for step in (
             progress(remaining, name, len(remaining))
@@ -82,9 +80,22 @@ def fit(objective: Objective, batches: Batches, checkpoint: Checkpoint, name: st
             history.seconds.append(time.perf_counter() - started)
             if distributed.is_main_process() and (checkpoint.due() or step + 1 == steps):
                 states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-                checkpoint.save(states | {"history": torch.tensor(history.losses)})
+                checkpoint.save(
+                    states | {"history": torch.tensor(history.losses), "hard": batches.hard}
+                )
     network.eval()
     return history
+
+
+def _with_mining(network: nn.Module, batches: Batches, steps: range) -> Iterator[list[Batch]]:
+    """Halfway, the network is asked what it gets wrong, and is then shown more of that."""
+    pieces, device = distributed.micro_batches(batches.schedule), next(network.parameters()).device
+    half = max(len(batches) // 2, steps.start) if batches.mines else steps.stop
+    yield from load_batches(batches, range(steps.start, half), pieces, device)
+    if half < steps.stop:
+        batches.hard = batches.hard or batches.false_alarms(network.eval())
+        network.train()
+        yield from load_batches(batches, range(half, steps.stop), pieces, device)
 
 
 def accumulate_gradients(objective: nn.Module, pieces: list[Batch]) -> float:

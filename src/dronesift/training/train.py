@@ -12,10 +12,11 @@ from dronesift.models.device import best_device
 from dronesift.models.model import Model
 from dronesift.models.settings import ModelSettings, TrainSettings
 from dronesift.models.weights import ModelFile, TrainingCard
+from dronesift.training.batches import Batches
 from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.footage import Footage
 from dronesift.training.loop import History, Objective, fit
-from dronesift.training.sampling import Batches, DetectorBatches
+from dronesift.training.sampling import DetectorBatches
 
 CURVE_POINTS = 100
 
@@ -35,9 +36,13 @@ class TrainingRun:
         self.histories[name] = fit(objective, batches, checkpoint, schedule_key)
 
     def fit_detector(self) -> DetectorBatches:
-        detector, card, loss = self.model.detector, self.model.card, self.train.loss
+        detector, card, loss = (
+            self.model.detector,
+            self.model.card,
+            (self.train.loss, self.train.min_quality),
+        )
         batches = DetectorBatches(self.footage, card.model, self.train, card.flow)
-        objective = Objective(detector, lambda batch: detector.losses(*batch, loss))
+        objective = Objective(detector, lambda batch: detector.losses(*batch, *loss))
         self.fit("detector", objective, batches, "train")
         return batches
 

@@ -28,11 +28,11 @@ class Baseline(nn.Module):
         self._limits = vars(selector)  # of the part that does the NMS
         self._limits["detections_per_img"] = MAX_DETECTIONS
 
-    def losses(self, window: Tensor, targets: Tensor, kind: str) -> Losses:
-        """Each has losses of its own, so `kind` goes unused."""
+    def losses(self, window: Tensor, targets: Tensor, kind: str, min_quality: float = 0) -> Losses:
+        """Each has losses of its own, so the last two go unused."""
         real = targets[targets[:, 1] != IGNORED]
         by_item = [real[real[:, 0] == item] for item in range(len(window))]
-        wanted = [{"boxes": rows[:, 2:], "labels": rows[:, 1].long() + 1} for rows in by_item]
+        wanted = [{"boxes": rows[:, 2:6], "labels": rows[:, 1].long() + 1} for rows in by_item]
         means = self.network(list(self.stem(window)), wanted)
         return Losses({name: mean * len(window) for name, mean in means.items()}, len(window))
 

@@ -13,12 +13,12 @@ from dronesift.models.losses import IGNORED, Losses
 from dronesift.models.settings import Schedule
 from dronesift.models.weights import ModelFile, TrainingCard
 from dronesift.training.augment import Sample
+from dronesift.training.batches import MAX_DRAWS, Batch, WindowBatches
+from dronesift.training.films import anywhere
 from dronesift.training.footage import Footage
 from dronesift.training.loop import Objective
-from dronesift.training.sampling import Batch, Batches, anywhere
 from dronesift.training.train import TrainingRun
 
-MAX_DRAWS = 2000
 MOTION_MARGIN = 32  # a drone this near a region may have been inside it a few frames earlier
 CALIBRATION_SHARE = 0.1  # as many batches as this share of the predictor's training
 
@@ -34,7 +34,7 @@ def train(run: TrainingRun) -> ModelFile[TrainingCard]:
     return run.model.stored().with_card(normal_losses=normal_losses)
 
 
-class PredictorBatches(Batches):
+class PredictorBatches(WindowBatches):
     """Runs of drone-free frames, or regions of frames, at the scale that the gate will see."""
 
     def __init__(self, footage: Footage, model: FramePredictorSettings, schedule: Schedule) -> None:

@@ -1,19 +1,15 @@
 """sift's network: small, at native resolution, and fed motion directly."""
 
-from functools import partial
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dronesift.models.blocks import Activation, ConvBlock, repeats, scaled
+from dronesift.models.blocks import ConvBlock, relu, repeats, scaled
 from dronesift.models.detector import Detector
 from dronesift.models.head import AnchorHead
 from dronesift.models.inputs import padded
 from dronesift.models.sift.features import KNEE, SURROUND_PX
 from dronesift.models.sift.settings import SiftSettings
-
-relu: Activation = partial(nn.ReLU, inplace=True)
 
 
 class MotionStem(nn.Module):

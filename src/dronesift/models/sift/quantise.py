@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from dronesift.models.detector import Detector
-from dronesift.models.export import EXAMPLE_SIZE, traced
+from dronesift.models.export import EXAMPLE_SIZE, traced_detector
 from dronesift.models.model import Model
 from dronesift.models.onnx_runtime import INPUT, import_onnxruntime
 from dronesift.models.sift.features import motion_features
@@ -28,7 +28,7 @@ def to_int8(model: Model, windows: Iterable[Tensor]) -> bytes:
     detector = model.cpu().detector
     assert isinstance(detector, Detector) and isinstance(detector.stem, MotionStem)
     example = torch.zeros(2, 3 + model.card.model.pictures, *EXAMPLE_SIZE)
-    proto = traced(Detector(detector.stem.conv, detector.backbone, detector.head), example)
+    proto = traced_detector(Detector(detector.stem.conv, detector.backbone, detector.head), example)
     # All but the head, whose outputs place boxes to a fraction of a pixel.
     *convolutions, _ = (node for node in proto.graph.node if node.op_type == "Conv")
     outputs = {node.output[0] for node in convolutions}

@@ -1,29 +1,38 @@
-"""The regions of interest of each frame: where sift's network looks."""
+"""The regions of interest of each frame: where sift's network looks, and at what scale."""
 
 import math
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from dronesift.boxes import Array, Region, Size
 from dronesift.models.settings import FINEST_STRIDE, STRIDE
-from dronesift.models.sift.gate import ChangeGate
+from dronesift.models.sift.gate import CELL, SHRINK, ChangeGate
 from dronesift.models.sift.search_settings import SiftSearchSettings
 from dronesift.video.frame import Frame
 from dronesift.video.window import STILL_CAMERA, Offset
 
+# Lengths are in the network's own pixels, which a coarser scale makes that many times larger.
 REGION_PX = 96  # round a change, whose size is not known
 MARGIN_PX = 16  # a region answers only for points this far inside it
 CONTEXT_PX, MIN_REGION_PX = 16, 64  # round a track
 EDGE_PX = 12  # and what it finds nearer than this to a cut edge is only part of something
+SMALLEST_PX, LARGEST_PX = 18, 110  # of a box that a scale answers for. The finest has no smallest
+LARGE_CHANGE = 0.03  # the share of a coarse region's cells that must change for it to be searched
 MAX_SHARE = 0.5  # of the picture; past this, one pass over all of it is cheaper than regions
-PAN_SWEEP_PX = 32  # of new scene that has come into view
+PAN_SWEEP_PX = 48  # of new scene that has come into view
 MAX_TILE_PX, TILE_OVERLAP_PX = 1024, 64  # of a sweep, which bounds its memory
 
 
-class RegionsOfInterest(NamedTuple):
-    regions: list[Region]
-    share: float  # of the work that every pixel would take
+class RegionOfInterest(NamedTuple):
+    region: Region  # in source pixels
+    scale: int = 1
+
+    @property
+    def input_size(self) -> Size:
+        return max(self.region[2] // self.scale, 1), max(self.region[3] // self.scale, 1)
 
 
 class RegionProposer:
@@ -33,35 +42,45 @@ class RegionProposer:
         self.settings = settings
         self._gate = ChangeGate(settings)
         self._followed = 0
-        self._swept_s, self._swept_from = -math.inf, STILL_CAMERA
+        self._swept_s = self._looked_coarsely_s = -math.inf
+        self._swept_from = STILL_CAMERA
 
-    def propose(self, frame: Frame, camera: Offset, expected: Array) -> RegionsOfInterest:
-        picture = frame.size
-        if not self.settings.gate:
-            return RegionsOfInterest(_tiles(picture), 1.0)
+    def propose(
+        self, frame: Frame, camera: Offset, expected: Array
+    ) -> tuple[list[RegionOfInterest], float]:
+        """And their share of the work that a sweep would take."""
+        settings, picture = self.settings, frame.size
+        scales = [s for s in settings.scales if s == 1 or min(picture) >= 2 * SMALLEST_PX * s]
+        sweep = _sweep(picture, tuple(scales))
+        if not settings.gate:
+            return sweep, 1.0
         # A new track's speed is not known yet, so only the gate can say where it has gone.
         change = self._gate.update(frame, camera, hurry=len(expected) > self._followed)
         self._followed = len(expected)
-        regions = [
-            _around(x + w / 2, y + h / 2, max(w, h) + 2 * CONTEXT_PX, picture)
-            for x, y, w, h in expected.tolist()
-        ]
+        wanted = _following(expected, scales, picture)
         points = change.points[:0] if change.disturbed else change.points
-        if regions and len(points):
-            points = points[~inside(points[:, None], np.array(regions), picture, MARGIN_PX).any(1)]
-        room = MAX_SHARE * math.prod(picture) - sum(w * h for _, _, w, h in regions)
+        if wanted and len(points):
+            fine = [region for region, scale in wanted if scale == 1]
+            covered = np.vstack([*fine, expected[expected[:, 2] > LARGEST_PX]])
+            points = points[~inside(points[:, None], covered, picture, MARGIN_PX).any(1)]
+        if len(points) and frame.time_s - self._looked_coarsely_s >= settings.disturbed_sweep_s:
+            self._looked_coarsely_s = frame.time_s
+            wanted += [roi for s in scales[1:] for roi in _round_large_changes(points, s, picture)]
+        room = MAX_SHARE * _work(sweep) - _work(wanted)
         while len(points) and room > 0:
-            regions.append(_around(points[0, 0], points[0, 1], REGION_PX, picture))
-            points = points[1:][~inside(points[1:], np.array(regions[-1]), picture, MARGIN_PX)]
+            wanted.append(_around(points[0, 0], points[0, 1], REGION_PX, 1, picture))
+            points = points[1:][
+                ~inside(points[1:], np.array(wanted[-1].region), picture, MARGIN_PX)
+            ]
             room -= REGION_PX**2
         # A sweep finds what was hovering before it came into view, and what a jump hides.
         hurry = change.disturbed or math.dist(camera, self._swept_from) >= PAN_SWEEP_PX
-        interval_s = self.settings.disturbed_sweep_s if hurry else self.settings.sweep_s
+        interval_s = settings.disturbed_sweep_s if hurry else settings.sweep_s
         if room <= 0 or frame.time_s - self._swept_s >= interval_s:
             self._swept_s, self._swept_from = frame.time_s, camera
-            return RegionsOfInterest(_tiles(picture), 1.0)
-        regions = list(dict.fromkeys(regions))
-        return RegionsOfInterest(regions, sum(w * h for _, _, w, h in regions) / math.prod(picture))
+            return sweep, 1.0
+        wanted = list(dict.fromkeys(wanted))
+        return wanted, _work(wanted) / _work(sweep)
 
 
 def inside(points: Array, regions: Array, picture: Size, margin: float) -> Array:
@@ -72,24 +91,58 @@ def inside(points: Array, regions: Array, picture: Size, margin: float) -> Array
     return ((past_low | (low == 0)) & (short_of_high | (high == picture))).all(-1)
 
 
-def _around(x: float, y: float, least_px: float, picture: Size) -> Region:
-    side = max(math.ceil(least_px / STRIDE) * STRIDE, MIN_REGION_PX)
+def _work(wanted: list[RegionOfInterest]) -> float:
+    return sum(width * height / scale**2 for (_, _, width, height), scale in wanted)
+
+
+def _following(expected: Array, scales: list[int], picture: Size) -> list[RegionOfInterest]:
+    """An object between two scales gets both."""
+    return [
+        _around(x + side / 2, y + side / 2, side / scale + 2 * CONTEXT_PX, scale, picture)
+        for x, y, side, _ in expected.tolist()
+        for scale in scales
+        if (scale == 1 or side >= 1.2 * SMALLEST_PX * scale)
+        and (scale == scales[-1] or side <= LARGEST_PX * scale)
+    ]
+
+
+def _round_large_changes(points: Array, scale: int, picture: Size) -> Iterator[RegionOfInterest]:
+    side = REGION_PX * scale
+    least = LARGE_CHANGE * (side / (CELL * SHRINK)) ** 2
+    while len(points) >= least:
+        near = abs(points - points[0]).max(1) < side / 3
+        if near.sum() >= least:
+            x, y = points[near].mean(0).tolist()
+            yield _around(x, y, REGION_PX, scale, picture)
+        points = points[~near]
+
+
+def _around(x: float, y: float, least_px: float, scale: int, picture: Size) -> RegionOfInterest:
+    side = scale * max(math.ceil(least_px / STRIDE) * STRIDE, MIN_REGION_PX)
 
     def span(centre: float, length: int) -> tuple[int, int]:
         # On the grid of the network's cells, so that a region gives the answer that a sweep would.
-        start = round((centre - side / 2) / FINEST_STRIDE) * FINEST_STRIDE
+        start = round((centre - side / 2) / (scale * FINEST_STRIDE)) * scale * FINEST_STRIDE
         return max(min(start, length - side), 0), min(side, length)
 
     (left, width), (top, height) = span(x, picture[0]), span(y, picture[1])
-    return left, top, width, height
+    return RegionOfInterest((left, top, width, height), scale)
 
 
-def _tiles(picture: Size) -> list[Region]:
-    def spans(length: int) -> list[tuple[int, int]]:
-        beyond_overlap = max(length - TILE_OVERLAP_PX, 1)
-        count = math.ceil(beyond_overlap / (MAX_TILE_PX - TILE_OVERLAP_PX))
-        step = math.ceil(beyond_overlap / count / STRIDE) * STRIDE
-        starts = range(0, beyond_overlap, step)
-        return [(start, min(step + TILE_OVERLAP_PX, length - start)) for start in starts]
+@lru_cache(8)
+def _sweep(picture: Size, scales: tuple[int, ...]) -> list[RegionOfInterest]:
+    def spans(length: int, scale: int) -> list[tuple[int, int]]:
+        overlap, stride = scale * TILE_OVERLAP_PX, scale * STRIDE
+        beyond_overlap = max(length - overlap, 1)
+        count = math.ceil(beyond_overlap / (scale * MAX_TILE_PX - overlap))
+        step = math.ceil(beyond_overlap / count / stride) * stride
+        return [
+            (start, min(step + overlap, length - start)) for start in range(0, beyond_overlap, step)
+        ]
 
-    return [(x, y, w, h) for y, h in spans(picture[1]) for x, w in spans(picture[0])]
+    return [
+        RegionOfInterest((x, y, width, height), scale)
+        for scale in scales
+        for y, height in spans(picture[1], scale)
+        for x, width in spans(picture[0], scale)
+    ]

@@ -7,18 +7,25 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from dronesift.boxes import Array, Region
+from dronesift.boxes import Array, Region, Size
 from dronesift.detections import Detections
 from dronesift.models.card import StoredModel
 from dronesift.models.predict_settings import PredictSettings
-from dronesift.models.search import Finding, Window
+from dronesift.models.search import Finding
 from dronesift.models.settings import STRIDE
-from dronesift.models.sift.regions import EDGE_PX, RegionProposer, inside
+from dronesift.models.sift.regions import (
+    EDGE_PX,
+    SMALLEST_PX,
+    RegionOfInterest,
+    RegionProposer,
+    inside,
+)
 from dronesift.models.sift.runtime import region_network
 from dronesift.models.sift.search_settings import SiftSearchSettings
-from dronesift.video.window import camera_shifts, overlap
+from dronesift.video.window import Window, camera_shifts, overlap
 
 MAX_OBJECTS = 400  # a frame, or a megapixel if that is more
+SURE_ENOUGH, LEAST_SIZE = 0.75, 0.28  # as shares of what a coarser scale finds in the same place
 BATCH_PX = 1 << 17  # the network's layers then stay in the cache
 
 
@@ -49,23 +56,52 @@ class RegionSearch:
         self._proposer = RegionProposer(self.settings)
         return []
 
-    def _detect(self, window: Window, regions: list[Region]) -> Detections:
-        rows = np.concatenate([self._candidates(window, batch) for batch in _batches(regions)])
-        most = round(MAX_OBJECTS * max(math.prod(window.middle.size) / 1e6, 1))
-        best = cv2.dnn.NMSBoxes(rows[:, :4], rows[:, 4], 0, self._nms_iou)  # type: ignore[arg-type]
-        rows = rows[np.asarray(best[:most], int)]
+    def _detect(self, window: Window, wanted: list[RegionOfInterest]) -> Detections:
+        by_scale = defaultdict(list)
+        for batch in _batches(wanted):
+            by_scale[batch[0].scale].append(self._candidates(window, batch))
+        rows, *coarser = (self._best(np.concatenate(by_scale[s])) for s in sorted(by_scale))
+        for coarse in coarser:
+            rows = _one_scale_each(rows, coarse)
+        rows = rows[: round(MAX_OBJECTS * max(math.prod(window.middle.size) / 1e6, 1))]
         chances = rows[:, 5:] + 1e-9
         chances /= chances.sum(1, keepdims=True)
         return Detections.untracked(self.classes, rows[:, :4], rows[:, 4], chances)
 
-    def _candidates(self, window: Window, regions: list[Region]) -> Array:
-        """In regions of one size, before NMS: rows of a box, objectness and the classes."""
-        rows = self._network(stabilised_crops(window, regions))
+    def _best(self, rows: Array) -> Array:
+        best = cv2.dnn.NMSBoxes(rows[:, :4], rows[:, 4], 0, self._nms_iou)  # type: ignore[arg-type]
+        return rows[np.asarray(best, int)]
+
+    def _candidates(self, window: Window, alike: list[RegionOfInterest]) -> Array:
+        """In regions of one size and scale, before NMS: rows of a box, objectness and classes."""
+        regions, scale, size = [roi.region for roi in alike], alike[0].scale, alike[0].input_size
+        rows = self._network(_network_input(stabilised_crops(window, regions), size))
         which, row = np.nonzero(rows[..., 4] >= self.settings.min_objectness)
         rows, places = rows[which, row].astype(float), np.array(regions)[which]
         rows[:, 2:4] -= rows[:, :2]  # they were corners
+        if scale > 1:
+            large = rows[:, 2:4].max(1) >= SMALLEST_PX
+            rows, places = rows[large], places[large]
+            rows[:, :4] *= np.tile(np.divide(regions[0][2:], size), 2)
         rows[:, :2] += places[:, :2]
-        return rows[inside(rows[:, :2] + rows[:, 2:4] / 2, places, window.middle.size, EDGE_PX)]
+        return rows[inside(_centres(rows), places, window.middle.size, EDGE_PX * scale)]
+
+
+def _one_scale_each(fine: Array, coarse: Array) -> Array:
+    """What both scales find is the finer one's. What lies on a larger object is a part of it."""
+    offsets = abs(_centres(fine)[:, None] - _centres(coarse)) / coarse[:, 2:4]
+    offsets = offsets.max(2)
+    as_sure = fine[:, None, 4] >= SURE_ENOUGH * coarse[:, 4]
+    as_large = fine[:, None, 2:4].max(2) >= LEAST_SIZE * coarse[:, 2:4].max(1)
+    new = ~((offsets < 0.25) & as_sure & as_large).any(0)
+    whole = new & ((coarse[:, 4] > 0.5) | (coarse[:, 4] > fine[:, None, 4]))
+    parts = ((offsets < 0.6) & whole).any(1)
+    rows = np.concatenate([fine[~parts], coarse[new]])
+    return rows[np.argsort(-rows[:, 4], kind="stable")]
+
+
+def _centres(rows: Array) -> Array:
+    return rows[:, :2] + rows[:, 2:4] / 2
 
 
 def stabilised_crops(window: Window, regions: list[Region]) -> Array:
@@ -82,16 +118,25 @@ def stabilised_crops(window: Window, regions: list[Region]) -> Array:
             window.middle.pixels.copy_rgb(*region[:2], planes)
             if w and h:
                 planes[:, y : y + h, x : x + w] = frame.rgb(shown)
+    return crops
+
+
+def _network_input(crops: Array, size: Size) -> Array:
+    width, height = size
+    if crops.shape[:2:-1] != size:
+        planes = crops.reshape(-1, *crops.shape[3:])
+        planes = np.stack([cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in planes])
+        crops = planes.reshape(*crops.shape[:3], height, width)
     if width % STRIDE or height % STRIDE:
         missing = [(0, 0)] * 3 + [(0, -height % STRIDE), (0, -width % STRIDE)]
         crops = np.pad(crops, missing, mode="edge")
     return crops
 
 
-def _batches(regions: list[Region]) -> Iterator[list[Region]]:
-    by_size = defaultdict(list)
-    for region in regions:
-        by_size[region[2:]].append(region)
-    for (width, height), alike in by_size.items():
-        step = max(BATCH_PX // (width * height), 1)
+def _batches(wanted: list[RegionOfInterest]) -> Iterator[list[RegionOfInterest]]:
+    by_kind = defaultdict(list)
+    for roi in wanted:
+        by_kind[roi.region[2:], roi.scale].append(roi)
+    for alike in by_kind.values():
+        step = max(BATCH_PX // math.prod(alike[0].input_size), 1)
         yield from (alike[start : start + step] for start in range(0, len(alike), step))

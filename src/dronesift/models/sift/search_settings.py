@@ -1,9 +1,15 @@
 """sift's `search` entry. It is apart from the others so that a new default retrains nothing."""
 
-from pydantic import PositiveFloat
+from typing import Annotated
+
+from pydantic import AfterValidator, PositiveFloat, PositiveInt
 
 from dronesift.common.schema import Share
 from dronesift.models.search import SearchSettings
+
+
+def _from_one(scales: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted({1, *scales}))
 
 
 class SiftSearchSettings(SearchSettings):
@@ -15,6 +21,7 @@ class SiftSearchSettings(SearchSettings):
     background_s: PositiveFloat = 0.4
     sweep_s: PositiveFloat = 15.0
     disturbed_sweep_s: PositiveFloat = 0.12
+    scales: Annotated[tuple[PositiveInt, ...], AfterValidator(_from_one)] = (1, 3, 9)
     min_objectness: Share = 0.04
     int8: bool = True
 

@@ -49,19 +49,26 @@ detectors:
     model: {backbone: sift, width: 1.0, depth: 1.0, input: frames, taps: [2, 8]}
     train:
       pretrained: false # true starts from the shipped model
-      steps: 15000
+      steps: 22000
       batch: 32
       crop: 64
       learning_rate: 0.003
       weight_decay: 0.05
       decay: cosine
       loss: bce
-      background_share: 0.25
+      min_quality: 0.45
+      background_share: 0.35
       clutter_share: 0.7
       class_balance: 0.8
-      colour_jitter: 0.25
+      colour_jitter: 0.2
       scale_jitter: 0.12
-      paste_share: 0.25
+      paste_share: 0.2
       still_share: 0.1
+      rendered_share: 0.45
+      rendered_margin_px: 10
+      camera_share: 0.4
+      mined_share: 0.1
+      max_box_px: 80
+    classifier: {steps: 8000, batch: 128, learning_rate: 0.004, weight_decay: 0.05, decay: cosine, samples: 120000}
     search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 15, tracks: true, delay_s: 0.4, int8: true}
     thresholds: {score: null}

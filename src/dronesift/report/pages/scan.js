@@ -5,7 +5,7 @@ const COLOURS = ["#2e7cd6", "#12936a", "#b7791f", "#7a5af8", "#0e9cb0", "#777"];
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const counts = new Map([[data.target, 0]]);
+const counts = new Map([[data.target, 0], [data.unknown, 0]]);
 for (const event of data.events) counts.set(event.label, (counts.get(event.label) ?? 0) + 1);
 const labels = [...counts.keys()];
 const unticked = new Set();
@@ -18,7 +18,8 @@ function element(tag, properties, ...children) {
 }
 
 function colour(label) {
-  return label === data.target ? "#e0249a" : COLOURS[(labels.indexOf(label) - 1) % COLOURS.length];
+  const place = labels.indexOf(label); // the two kinds of alarm come first
+  return ["#e0249a", "#e8590c"][place] ?? COLOURS[(place - 2) % COLOURS.length];
 }
 
 function clock(seconds) {

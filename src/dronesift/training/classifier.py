@@ -1,0 +1,102 @@
+"""Train a track classifier, and calibrate it on clips that it did not train on."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dronesift.boxes import Array
+from dronesift.common.errors import DronesiftError
+from dronesift.models.classifier import ClassifierNetwork
+from dronesift.models.device import best_device
+from dronesift.models.export import traced
+from dronesift.models.losses import Losses
+from dronesift.models.settings import ModelSettings
+from dronesift.models.weights import ModelFile, TrainingCard, read_model_file
+from dronesift.tracking.crops import PLANES, SIDE
+from dronesift.training.batches import Batch
+from dronesift.training.bursts import BurstBatches, BurstSource, logits_of
+from dronesift.training.checkpoints import Checkpoint
+from dronesift.training.footage import Footage
+from dronesift.training.loop import History, Objective, fit
+from dronesift.training.settings import ClassifierSettings
+
+SAMPLES = "samples.npz"
+SMOOTHING = 0.02  # some samples are too small to name
+CALIBRATION_SHARE = 0.03  # as many samples as this share of the training ones
+
+
+def train_classifier(
+    training: Footage,
+    validation: Footage | None,
+    model: ModelSettings,
+    settings: ClassifierSettings,
+    checkpoints: Path,
+) -> tuple[dict[str, Array], History]:
+    """Its tensors, as a model file holds them. It resumes from whatever is in `checkpoints`."""
+    torch.manual_seed(settings.seed)
+    reach_s = model.offsets[-1] * training.frame_step_s
+    network = ClassifierNetwork(settings.width, len(training.classes))
+    for path in settings.starting_weights:
+        _start_from(network, training.classes, read_model_file(path, TrainingCard))
+    network.to(best_device())
+
+    def losses(batch: Batch) -> Losses:
+        logits = network(batch.pictures)
+        loss = functional.cross_entropy(
+            logits, batch.targets, reduction="sum", label_smoothing=SMOOTHING
+        )
+        return Losses({"class": loss}, len(logits))
+
+    batches = BurstBatches(
+        BurstSource(training, training.classes, reach_s, settings), checkpoints / SAMPLES
+    )
+    checkpoint = Checkpoint(checkpoints / "classifier.pt")
+    history = fit(Objective(network, losses), batches, checkpoint, "classifier")
+
+    fresh = settings.model_copy(update={"rendered_share": 0})
+    source = BurstSource(validation or training, training.classes, reach_s, fresh, seed=1)
+    bursts, classes = source.draw_many(math.ceil(CALIBRATION_SHARE * settings.samples))
+    temperature = _temperature(
+        logits_of(network, torch.from_numpy(bursts)), torch.from_numpy(classes)
+    )
+    return _tensors(network.cpu(), temperature), history
+
+
+def _temperature(logits: Tensor, classes: Tensor) -> float:
+    """The one that makes the right answers likeliest."""
+    tried = np.geomspace(0.5, 4, 25).tolist()
+    return min(tried, key=lambda t: functional.cross_entropy(logits / t, classes).item())
+
+
+def _tensors(network: ClassifierNetwork, temperature: float) -> dict[str, Array]:
+    head = torch.cat([network.head.weight, network.head.bias[:, None]], 1).detach() / temperature
+    example = torch.zeros(2, PLANES, SIDE, SIDE, dtype=torch.int8)
+    graph = traced(network.features, example, {0: "batch"}).SerializeToString()
+    weights = {name: t.contiguous().numpy() for name, t in network.features.state_dict().items()}
+    return weights | {"head": head.numpy(), "onnx": np.frombuffer(graph, np.uint8)}
+
+
+def _start_from(
+    network: ClassifierNetwork, classes: list[str], other: ModelFile[TrainingCard]
+) -> None:
+    """Classes carry over by name, and new ones start fresh."""
+    theirs = {name: torch.from_numpy(tensor) for name, tensor in other.classifier.items()}
+    try:
+        network.features.load_state_dict(
+            {name: theirs[name] for name in network.features.state_dict()}
+        )
+    except RuntimeError as error:
+        raise DronesiftError(
+            "params.yaml: `classifier.pretrained` needs the shipped classifier's `width`."
+        ) from error
+    rows = dict(zip([*other.card.classes, None], theirs["head"], strict=True))
+    for number, name in enumerate([*classes, None]):
+        if name in rows:
+            network.head.weight.data[number], network.head.bias.data[number] = (
+                rows[name][:-1],
+                rows[name][-1],
+            )

@@ -1,0 +1,43 @@
+"""Train one model's track classifier, if it has one."""
+
+from pathlib import Path
+
+from dronesift.common.files import content_digest
+from dronesift.dataset.split import labels_in
+from dronesift.models.weights import save_classifier
+from dronesift.project.fingerprints import classifier_fingerprint
+from dronesift.project.params import Params
+from dronesift.project.stage import run_stage
+
+
+def main(params: Params, key: str) -> None:
+    detector, data = params.detectors[key], Path("data")
+    out = data / f"classifiers/{key}.safetensors"
+    if not (settings := detector.classifier):
+        save_classifier(out, {})
+        return
+    # Only now, since torch takes seconds to import.
+    from dronesift.training import distributed
+    from dronesift.training.checkpoints import checkpoints
+    from dronesift.training.classifier import train_classifier
+    from dronesift.training.footage import Footage, held_out
+
+    training = Footage(
+        labels_in(data, "train"), data / "frames", rendered=settings.rendered_share > 0
+    )
+    validation = held_out(labels_in(data, "val"), data / "frames", training.classes)
+    inputs = content_digest(
+        data / f"{table}.parquet" for table in ("labels", "split", "frames/index")
+    )
+    home = Path(".checkpoints", f"{key}.classifier")
+    with (
+        distributed.process_group(),
+        checkpoints(home, inputs, classifier_fingerprint(params, key)) as folder,
+    ):
+        tensors, _ = train_classifier(training, validation, detector.model, settings, folder)
+        if distributed.is_main_process():
+            save_classifier(out, tensors)
+
+
+if __name__ == "__main__":
+    run_stage(main)
