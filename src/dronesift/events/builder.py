@@ -22,7 +22,8 @@ class News(NamedTuple):
 class EventBuilder:
     """An event is a track that was at `min_score` or over for `min_length_s`.
 
-    Fainter sightings, down to `settings.keep_score`, only hold it together.
+    Sightings at half that score are part of its path. Fainter ones, down to `settings.keep_score`,
+    only hold it together.
     """
 
     def __init__(
@@ -57,12 +58,14 @@ class EventBuilder:
             self._open[track] = event, time_s
             if track in features:
                 event.features = features[track].tolist()
+            if score >= self.min_score / 2:
+                event.add_point(point)
+                event.size = w, h
             if score < self.min_score:
                 continue
             had_started, label = event.lasted(self.min_length_s), event.label
-            event.add_point(point)
             event.add_class(self._label(found.classes, chances), step_s, self.settings)
-            event.score, event.size = max(event.score, score), (w, h)
+            event.score = max(event.score, score)
             if event.lasted(self.min_length_s) and not had_started:
                 news.append(News("start", event))
             elif had_started and event.label != label:

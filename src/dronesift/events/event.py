@@ -12,7 +12,7 @@ Point = tuple[float, float, float]  # time, x, y
 
 @dataclass(eq=False)
 class Event:
-    """From `label` on, it describes the frames where its score reached the threshold."""
+    """Its label and its seconds in sight come from the frames where it reached the threshold."""
 
     id: str  # the same after a rerun, whatever the threshold
     number: int  # within its video
@@ -38,7 +38,7 @@ class Event:
         return sum(self.class_s.values())
 
     def lasted(self, seconds: float) -> bool:
-        return bool(self.path) and self.seen_s >= seconds - 1e-6
+        return bool(self.class_s) and self.seen_s >= seconds - 1e-6
 
     def add_point(self, point: Point) -> None:
         path = self.path

@@ -9,7 +9,7 @@ from dronesift.boxes import Array
 from dronesift.classes import TARGET
 from dronesift.tracking.crops import BURST, BURST_STEP_S, burst, cut
 from dronesift.tracking.settings import NamingSettings
-from dronesift.tracking.track import Appearance, Track
+from dronesift.tracking.track import Track
 from dronesift.video.frame import Frame
 from dronesift.video.window import Offset, Window, camera_shifts
 
@@ -80,25 +80,21 @@ class TrackClassifier:
         seen.named_s = time_s
         logits = self.head[:, :-1] @ seen.features + self.head[:, -1]
         chances = np.exp(logits - logits.max()) + 1e-12
-        flying = chances[:-1] @ self._if_fixed ** _fixedness(seen)
+        # A far lamp and a far drone can look the same, but even a hovering drone drifts.
+        flying = chances[:-1] @ self._if_fixed**seen.fixedness
         seen.flying = float(flying / (flying + chances[-1]))
         blend = chances[:-1] * track.detected_as**settings.detector_weight
         seen.probabilities = blend / blend.sum()
 
     def _note_place(self, track: Track, camera: Offset) -> None:
-        seen = track.appearance
-        (x, y), apart = (
-            seen.crops[-1].centre,
-            math.hypot(self.settings.fixed_within * track.size, 1),
-        )
+        """Only recent places count, since the camera's measured motion creeps too."""
+        seen, settings, now_s = track.appearance, self.settings, track.last.time_s
+        if not seen.fixedness:
+            return
+        (x, y), apart = seen.crops[-1].centre, math.hypot(settings.fixed_within * track.size, 1)
         for places, here in zip(seen.places, ((x, y), (x + camera[0], y + camera[1])), strict=True):
-            if len(places) < MOVED_PLACES and all(math.dist(here, p) > apart for p in places):
-                places.append(here)
-
-
-def _fixedness(seen: Appearance) -> float:
-    """1 for what has never moved: a mark in the scene, or on the lens. 0 for what has.
-
-    A far lamp and a far drone can look the same, but even a hovering drone drifts.
-    """
-    return min((MOVED_PLACES - min(map(len, seen.places))) / 2, 1)
+            places[:] = [(time_s, p) for time_s, p in places if now_s - time_s < settings.fixed_s]
+            if all(math.dist(here, place) > apart for _, place in places):
+                places.append((now_s, here))
+            del places[:-MOVED_PLACES]
+        seen.fixedness = min((MOVED_PLACES - min(map(len, seen.places))) / 2, 1)

@@ -38,5 +38,6 @@ class NamingSettings(Settings):
     memory_s: PositiveFloat = 16.0
     detector_weight: NonNegativeFloat = 0.5
     fixed_within: NonNegativeFloat = 0.03  # object sizes
+    fixed_s: PositiveFloat = 2.0
     fixed_odds: PositiveFloat = 0.01
     fixed_target_odds: PositiveFloat = 0.1

@@ -18,6 +18,9 @@ UNMOVED = 1.5  # times the position noise
 STILL = 0.3  # object sizes a second
 
 
+Visits = list[tuple[float, Offset]]
+
+
 class Sighting(NamedTuple):
     """An object in one frame. Its centre is in the scene: the camera's motion is taken out."""
 
@@ -35,8 +38,9 @@ class Appearance:
     """What the track classifier has made of an object."""
 
     crops: deque[Crop] = field(default_factory=lambda: deque(maxlen=BURST))
-    # The first few distinct places that it has been: in the picture and in the scene.
-    places: tuple[list[Offset], list[Offset]] = field(default_factory=lambda: ([], []))
+    # When and where it has lately been, each place apart: in the picture, and in the scene.
+    places: tuple[Visits, Visits] = field(default_factory=lambda: ([], []))
+    fixedness: float = 1  # 1 for a mark in the scene or on the lens, and 0 once it has moved
     cut: int = 0  # crops, in all
     due_s: float = -math.inf  # for the next
     named_s: float = -math.inf

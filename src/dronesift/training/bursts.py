@@ -31,6 +31,7 @@ MAX_FILM_PX = 448
 BOX_JITTER, SIZE_JITTER = 0.06, 0.15  # of a detector's boxes, as shares of their size
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 RENDERED_CAMERA_SHARE = 0.8  # the rest are as crisp as a near object is, once it has been shrunk
+PART_SHARE = 0.07  # of rendered clutter, that is a tail or a rotor of something much larger
 CHUNK = 1000  # samples a job
 HARD_SHARE = 0.05  # of the samples, that count as hard
 
@@ -100,6 +101,16 @@ class BurstSource:
         stage = Stage(
             side, times, partial(backdrop, self.footage, side, times, rng), roam=0.3 * side
         )
+        if clutter and rng.random() < PART_SHARE:
+            whole = (span + margin) * rng.uniform(3, 7)
+            scene = flying_scene(
+                stage._replace(roam=3), place + rng.normal(0, whole / 5, 2), whole, rng
+            )
+            return (
+                scene.film,
+                np.tile([*(place - (span + margin) / 2), *[span + margin] * 2], (BURST, 1)),
+                CLUTTER,
+            )
         film, boxes, labels = (cluttered_scene if clutter else flying_scene)(
             stage, place, span, rng
         )

@@ -18,6 +18,7 @@ NOISE_RATE = 0.06  # at each comparison
 TEXTURED = 24  # grey levels within a cell
 MIN_TEXTURED_CELLS = 12
 LIGHT_JUMP = 6  # grey levels, over most of the picture
+DEAFENING = 40  # grey levels that a cell's usual change adds to its limit
 MISALIGNMENT = 0.2  # the share of a cell's contrast that a moving camera may leave as change
 
 
@@ -25,6 +26,9 @@ MISALIGNMENT = 0.2  # the share of a cell's contrast that a moving camera may le
 class Change:
     points: Array  # (n, 2): the changed cells' centres, in source pixels, strongest first
     disturbed: bool  # the view or the light jumped, so the points are not the whole story
+    deafened: bool = (
+        False  # so much changes all the time, as in snow, that a drone may open no cell
+    )
 
 
 class ChangeGate:
@@ -75,7 +79,10 @@ class ChangeGate:
         slack = MISALIGNMENT * (frame.time_s - self._moved_s <= settings.background_s)
         limits = settings.min_change, settings.noise_factor, slack
         cells, shifted = _judge(change, texture, self._noise, noise_rate, *limits)
-        return Change((cells + 0.5) * (CELL * SHRINK), shifted or jumped)
+        deaf = np.count_nonzero(self._noise > DEAFENING / settings.noise_factor)
+        return Change(
+            (cells + 0.5) * (CELL * SHRINK), shifted or jumped, deaf > self._noise.size / 3
+        )
 
 
 def _halved(luma: Array, left: int, top: int) -> Array:

@@ -74,7 +74,8 @@ class RegionProposer:
             ]
             room -= REGION_PX**2
         # A sweep finds what was hovering before it came into view, and what a jump hides.
-        hurry = change.disturbed or math.dist(camera, self._swept_from) >= PAN_SWEEP_PX
+        panned = math.dist(camera, self._swept_from) >= PAN_SWEEP_PX
+        hurry = change.disturbed or change.deafened or panned
         interval_s = settings.disturbed_sweep_s if hurry else settings.sweep_s
         if room <= 0 or frame.time_s - self._swept_s >= interval_s:
             self._swept_s, self._swept_from = frame.time_s, camera

@@ -69,6 +69,6 @@ detectors:
       camera_share: 0.4
       mined_share: 0.1
       max_box_px: 80
-    classifier: {steps: 8000, batch: 128, learning_rate: 0.004, weight_decay: 0.05, decay: cosine, samples: 120000}
+    classifier: {steps: 12000, batch: 128, learning_rate: 0.004, weight_decay: 0.05, decay: cosine, samples: 170000, camera_share: 0.55}
     search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 15, tracks: true, delay_s: 0.4, int8: true}
     thresholds: {score: null}

@@ -1,0 +1,74 @@
+"""Train other track classifiers for one detector, and see how each travels."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cameras import Run, at_home, elsewhere
+from safetensors.numpy import load_file
+
+from dronesift.common.errors import exit_on_error
+from dronesift.common.files import digest
+from dronesift.dataset.split import labels_in
+from dronesift.models.card import StoredModel, load_model
+from dronesift.models.weights import SHIPPED, save_classifier
+from dronesift.project.layout import preset_detectors
+from dronesift.report.summary import Table
+from dronesift.training.classifier import train_classifier
+from dronesift.training.footage import Footage, held_out
+
+SHORT = {"steps": 2500, "samples": 40_000}
+STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the preset's `classifier`
+    "seeds": {f"seed {seed}": {"seed": seed} for seed in range(3)},
+    "ablation": {
+        "as it is": SHORT,
+        "no rendering": SHORT | {"rendered_share": 0},
+        "no camera changes": SHORT | {"camera_share": 0},
+        "no clutter class": SHORT | {"clutter_share": 0},
+    },
+}
+
+
+def trained(data: Path, model: StoredModel, changes: dict[str, Any], out: Path) -> StoredModel:
+    """Kept under `out`. Runs that differ only in their seed share their samples."""
+    preset = preset_detectors("cpu")["sift"].classifier
+    assert preset
+    settings = preset.model_copy(update=changes)
+    folder = out / digest(settings.model_dump(exclude={"seed"}))
+    if not (path := folder / f"{settings.seed}.safetensors").exists():
+        training = Footage(labels_in(data, "train"), data / "frames", rendered=True)
+        validation = held_out(labels_in(data, "val"), data / "frames", training.classes)
+        (folder / "classifier.pt").unlink(missing_ok=True)
+        tensors, _ = train_classifier(training, validation, model.card.model, settings, folder)
+        save_classifier(path, tensors)
+    return replace(model, classifier=load_file(path))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=STUDIES)
+    parser.add_argument("project", type=Path, help="one that `make halmstad SET=all` has made")
+    parser.add_argument("--elsewhere", type=Path, required=True)
+    parser.add_argument("--halmstad", type=Path, help="to score its unseen clips too")
+    parser.add_argument("--model", type=Path, default=SHIPPED, help="whose detector to use")
+    parser.add_argument("--out", type=Path, default=Path("halmstad/cameras"))
+    options = parser.parse_args()
+    columns: dict[str, dict[str, str]] = {}
+    for name, changes in STUDIES[options.study].items():
+        model = trained(options.project / "data", load_model(options.model), changes, options.out)
+        run = Run(model, options.out)
+        columns[name] = {
+            key: row[0] for key, row in elsewhere(run, options.elsewhere)[-1].rows.items()
+        }
+        for table in at_home(run, options.halmstad) if options.halmstad else ():
+            for band in ("visible", "infrared"):
+                figures = zip(table.headings, table.rows[f"{band}, unseen"], strict=True)
+                columns[name] |= {f"{band}: {heading}": figure for heading, figure in figures}
+    rows = {key: [column[key] for column in columns.values()] for key in columns[name]}
+    print(Table("Figure", list(columns), rows).markdown())
+
+
+if __name__ == "__main__":
+    with exit_on_error():
+        main()
