@@ -9,7 +9,7 @@ SET ?= visible
 repro: .venv/.installed
 	.venv/bin/dvc repro
 
-test: .venv/.installed
+test: .venv/.installed .venv/datumaro/.installed
 	.venv/bin/pytest -n auto --maxprocesses 4 --dist worksteal
 
 quick: .venv/.installed
@@ -28,4 +28,10 @@ halmstad: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# CVAT's importer, for the tests of exports. It needs an older OpenCV than ours, so it stands apart.
+.venv/datumaro/.installed: | .venv/.installed
+	$(PYTHON) -m venv .venv/datumaro
+	.venv/datumaro/bin/pip install --quiet datumaro==1.13.12
 	touch $@

@@ -52,7 +52,7 @@ def trials(peaks: Array, boxes: pd.DataFrame, fps: float) -> dict[str, list[bool
 def try_clip(job: tuple[Path, ClipLabels]) -> dict[str, list[bool]]:
     video, labels = job
     info = read_info(video)
-    boxes = place(labels, info, LabelSettings()).dropna(subset="label")
+    boxes = place(labels, info, LabelSettings()).table.dropna(subset="label")
     peaks = MotionPeaks(float(np.median(np.sqrt(areas(boxes[XYWH].to_numpy())))))
     for frame in ClipReader(video):
         peaks.push(frame.pixels.luma)
@@ -63,9 +63,7 @@ def main() -> None:
     jobs = []
     for root in map(Path, sys.argv[1:]):
         clips = find_clips(root)
-        paired = pair_labels(
-            root, label_files(root), [clip.name for clip in clips], LabelSettings()
-        )
+        paired = pair_labels(root, label_files(root), clips, LabelSettings())
         jobs += [(clip.path, paired.labels[clip.name][0]) for clip in clips]
     totals: dict[str, list[bool]] = defaultdict(list)
     for results in map_clips(try_clip, jobs, "auditing"):

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from dronesift.common.files import write_parquet
-from dronesift.dataset.discovery import Clip
-from dronesift.dataset.index import read_index
+from dronesift.dataset.discovery import find_clips
 from dronesift.dataset.split import scored_frames
 from dronesift.inference.predict import predict_clips
 from dronesift.models.card import assembled
@@ -15,9 +14,9 @@ from dronesift.project.stage import run_stage
 
 def main(params: Params, key: str) -> None:
     data = Path("data")
-    videos = read_index(data / "frames").set_index("clip")["video"]
+    clips = {clip.name: clip for clip in find_clips(params.data.path)}
     frames = {
-        Clip(name, params.data.path / videos[name]): set(rows["frame"])
+        clips[name]: set(rows["frame"])
         for name, rows in scored_frames(data, params.predict.every).groupby("clip")
     }
     model = assembled(data, key, params.detectors[key].search)

@@ -7,6 +7,7 @@ import pandas as pd
 from dronesift.common.files import write_parquet
 from dronesift.dataset.assignment import assign_clips, read_assignments, write_assignments
 from dronesift.dataset.catalogue import read_catalogue
+from dronesift.dataset.image_splits import with_image_splits
 from dronesift.dataset.index import read_index
 from dronesift.dataset.split import split_frames
 from dronesift.project.params import Params
@@ -16,8 +17,9 @@ from dronesift.project.stage import run_stage
 def main(params: Params) -> None:
     index, labels = read_index(Path("data/frames")), pd.read_parquet("data/labels.parquet")
     clips = read_catalogue(params.data.path, index["clip"].tolist()).assign(
-        content=index["content"]
+        content=index["content"], images=index["images"]
     )
+    clips = with_image_splits(clips)
     assignments = assign_clips(clips, labels, read_assignments(Path("splits.csv")), params.split)
     write_parquet(Path("data/split.parquet"), split_frames(labels, assignments, params.split))
     write_assignments(Path("splits.csv"), assignments)

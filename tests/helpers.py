@@ -16,6 +16,7 @@ from dronesift.video.writer import write_video
 
 CHECKOUT = Path(__file__).parents[1]
 FORMATS = CHECKOUT / "tests/data/formats"
+CASES = CHECKOUT / "tests/data/cases"
 VIDEOS = CHECKOUT / "tests/data/videos"
 SHARED = CHECKOUT.parent / "shared"
 TINY_SAMPLE = SampleSettings(clips=5, frames=48, size=(96, 64))

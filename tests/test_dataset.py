@@ -10,8 +10,10 @@ import pytest
 from helpers import FORMATS, VIDEOS, plain_video
 
 from dronesift.common.errors import DronesiftError
+from dronesift.dataset.discovery import find_clips
 from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.labelling import label_dataset
+from dronesift.dataset.pairing import label_files, pair_labels
 from dronesift.labels.settings import LabelSettings
 from dronesift.simulation.sample import write_sample
 from dronesift.simulation.settings import SampleSettings
@@ -39,6 +41,10 @@ def lay_out(raw, files):
 def labels_of(raw):
     extract_frames(raw, raw.parent / "frames")
     return label_dataset(raw, raw.parent / "frames", LabelSettings())
+
+
+def paired(raw):
+    return pair_labels(raw, label_files(raw), find_clips(raw), LabelSettings())
 
 
 def boxed_frames(raw):
@@ -130,29 +136,33 @@ def test_a_mot_sequence_folder(raw):
     assert boxed_frames(raw) == {"a/img1": [1], "b/img1": [2]}
 
 
-def test_labels_never_go_to_a_video_of_another_name(raw, capsys):
+def test_labels_never_go_to_a_video_of_another_name(raw):
     row = HEADER + "1,drone,1,1,5,5"
     lay_out(raw, {"a.mp4": "", "a.csv": row, "cam1/b.mp4": "", "cam2/b.csv": row, "gone.csv": row})
-    assert boxed_frames(raw) == {"a": [1]}
-    assert capsys.readouterr().err.count("no video belongs") == 2
+    pairing = paired(raw)
+    assert list(pairing.labels) == ["a"]
+    assert [labels.source.name for labels in pairing.orphans] == ["gone.csv", "b.csv"]
+    with pytest.raises(DronesiftError, match=r"gone\.csv: no video or image belongs"):
+        labels_of(raw)
 
 
 def test_only_an_absolute_path_may_have_more_folders_than_its_clip(raw):
     rows = "removed/a,1,drone,1,1,5,5\nD:\\footage\\b.mp4,2,drone,1,1,5,5"
     lay_out(raw, {"a.mp4": "", "b.mp4": "", "all.csv": f"clip,{HEADER}{rows}"})
-    assert boxed_frames(raw) == {"b": [2]}
+    assert list(paired(raw).labels) == ["b"]
 
 
 def test_drone_free_makes_frames_empty_and_no_labels_does_not(raw):
     lay_out(raw, {"calm.mp4": "", "unseen.mp4": "", "Clips.csv": "Clip;Drone free\ncalm.mp4;YES\n"})
-    table = labels_of(raw)
+    lay_out(raw, {"a.mp4": "", "a.csv": HEADER + "1,drone,1,1,5,5"})
+    table = labels_of(raw).query("clip != 'a'")
     assert (set(table["clip"]), len(table), table["label"].count()) == ({"calm"}, 12, 0)
 
 
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"a.csv": HEADER + "1,,,,,", "a.txt": "1 0"}, "both label frame 1"),
+        ({"a.csv": HEADER + "1,,,,,", "a.txt": "1 1 1 1 5 5 drone"}, "both label frame 1"),
         ({"a.avi": "", "a.csv": HEADER + "1,,,,,"}, "could belong to a.avi or a.mp4"),
         ({"a.json": "{}"}, r"a\.json: holds no labels in a known format"),
         (

@@ -48,7 +48,7 @@ def placed(path, on=None, **settings):
     if errors:
         raise errors[0]
     (labels,) = found
-    return place(labels, on or info(), LabelSettings(**settings))
+    return place(labels, on or info(), LabelSettings(**settings)).table
 
 
 def written(path, content):
@@ -323,7 +323,7 @@ def test_a_clip_name_cannot_steer_an_export_out_of_its_folder(tmp_path):
 
 def test_public_cvat_file_with_a_step():
     table = printed_labels(shared("formats/public/cvat_video_step3.xml"))
-    assert table["frame"].tolist() == [10, 13, 16, 19]
+    assert table["frame"].tolist() == [10, 16, 19]  # 13 has a line round which no box was drawn
     assert table.dropna(subset="label")[["frame", "label", *XYWH]].values.tolist() == [
         [10, "ii", 3, 4, 7, 1]
     ]

@@ -94,7 +94,7 @@ def test_masks_and_a_minimum_length(run):
     assert run(ignore=["gate/*:128,0,128,192"]).events["end_s"].tolist() == pytest.approx(
         [1.9], abs=0.1
     )
-    assert len(run(ignore=["*nothing*:0,0,256,192"]).events) == 1
+    assert len(run(ignore=["*nothing*:0,0,256,150"]).events) == 1
     assert run(min_length_s=2.5).events.empty
     with pytest.raises(DronesiftError, match=r"no file under .* matches 'yard/"):
         run(ignore=["yard/*:0,0,9,9"])
@@ -308,10 +308,10 @@ def test_the_manuals_examples_run(archive, tmp_path):
 
 def test_a_mask_rescans_only_the_files_that_it_covers_from_this_root(run, archive):
     run()
-    assert run(ignore=["*flight*:0,0,256,192"]).scanned == 1
+    assert run(ignore=["*flight*:0,0,256,150"]).scanned == 1
     shutil.copy(archive / "gate/nothing.mp4", archive / "flat.mp4")
-    assert run(archive / "gate", ignore=["fl*:0,0,256,192"]).events.empty
-    assert len(run(ignore=["fl*:0,0,256,192"]).events) == 1
+    assert run(archive / "gate", ignore=["fl*:0,0,256,150"]).events.empty
+    assert len(run(ignore=["fl*:0,0,256,150"]).events) == 1
 
 
 def test_a_dead_link_to_a_cameras_folder_makes_a_scan_incomplete(run, archive):

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
+from dronesift.dataset.discovery import find_clips
 from dronesift.video.clock import Clock
 from dronesift.video.decoder import Decoder, ThreadedDecodingFailed
 from dronesift.video.frame import Frame
@@ -78,7 +79,7 @@ def test_images_play_in_natural_order_and_a_broken_one_shifts_nothing(tmp_path):
     for number in (1, 2, 10, 11):
         cv2.imwrite(str(tmp_path / f"img{number}.png"), np.full((8, 8), number, np.uint8))
     (tmp_path / "img3.png").write_text("not a picture")
-    reader = ClipReader(tmp_path)
+    reader = find_clips(tmp_path)[0].reader()
     assert [(frame.index, frame.rgb()[0, 0, 0]) for frame in reader] == [
         (0, 1),
         (1, 2),

@@ -15,7 +15,7 @@ from dronesift.models.search import SearchSettings
 
 COLUMNS = [
     "event", "file", "start_s", "end_s", "label", "score", "duration_s", "end_file", "clip", "path",
-    "id",
+    "id", "stream",
 ]  # fmt: skip
 
 
@@ -47,6 +47,7 @@ class ArchiveEvent(NamedTuple):
             "clip": first.recording.clip,
             "path": json.dumps(path, separators=(",", ":")),
             "id": whole.id,
+            "stream": first.recording.stream,
         }
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from dronesift.archive.outcome import NOT_SCANNED, Outcome
-from dronesift.archive.recordings import Recording
+from dronesift.archive.recordings import Recording, stamp_of
 from dronesift.archive.results import Results
 from dronesift.archive.search import FileSearch, stored_results
 from dronesift.archive.settings import ScanSettings
@@ -24,6 +25,7 @@ from dronesift.video.frame import Frame
 
 RETAKE_GAIN = 0.1  # in score, for an event's picture to be taken again
 CLEAR_PX = 24
+BAD_PICTURES = cv2.error, ValueError, MemoryError  # as when they are of an absurd size
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,30 @@ class Scanner:
                 except ThreadedDecodingFailed:
                     outcome = self._search(recording, cores=1)
         except UnreadableVideo as error:
-            outcome = Outcome(status="refused", why=error.why)
+            outcome = Outcome(status="refused", why=error.why, streams=error.streams)
+        except BAD_PICTURES as error:
+            outcome = Outcome(status="refused", why=f"its pictures could not be searched: {error}")
         outcome.events_key = self.events_key
         self.results.keep(recording, outcome)
 
     def outcome(self, recording: Recording) -> Outcome:
         """Events from another threshold are no answer."""
         outcome = self.results.outcome(recording)
-        return outcome if outcome.events_key == self.events_key else NOT_SCANNED
+        if outcome.events_key != self.events_key:
+            return NOT_SCANNED.model_copy(update={"streams": outcome.streams})
+        if outcome.status == "ok" and stamp_of(recording.path) != recording.stamp:
+            why, cure = "it changed or went away during the scan", "Scan again."
+            return outcome.model_copy(update={"status": "partial", "why": why, "cure": cure})
+        return outcome
+
+    def outcomes(self, files: Iterable[Recording]) -> dict[Recording, Outcome]:
+        """Of each stream of each file. A file's first says how many there are."""
+        outcomes = {}
+        for file in files:
+            outcomes[file] = self.outcome(file)
+            others = map(file.of_stream, range(1, outcomes[file].streams))
+            outcomes |= {other: self.outcome(other) for other in others}
+        return outcomes
 
     def stored(self, recording: Recording) -> Iterator[Result]:
         return stored_results(self.results.detections(recording), self.model.card.classes)
@@ -65,7 +83,7 @@ class Scanner:
         """Every frame, with its stored result. It decodes, and runs no model."""
         stored, nothing = self.stored(recording), Detections.empty(self.model.card.classes)
         result = next(stored, None)
-        for frame in (decoder := Decoder(recording.path)):
+        for frame in (decoder := Decoder(recording.path, stream=recording.stream)):
             if result and result.frame == frame.index:
                 yield frame, result
                 result = next(stored, None)
@@ -74,7 +92,7 @@ class Scanner:
 
     def _search(self, recording: Recording, cores: int) -> Outcome:
         masks = [mask for mask in self.settings.ignore if mask.covers(recording.file)]
-        decoder = Decoder(recording.path, cores)
+        decoder = Decoder(recording.path, cores, recording.stream)
         search = FileSearch(self.model, masks, decoder, self.results.detections(recording))
         search.outcome.events = self._events(recording, search)
         return search.outcome

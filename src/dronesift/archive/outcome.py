@@ -16,6 +16,8 @@ class Outcome(BaseModel):
     skipped_s: float = 0  # of that: where the recorder paused, or frames were lost
     lost_s: float = 0  # to damage, there or past the end, as far as the file tells
     damaged: bool = False
+    streams: int = 1  # of video, in its file
+    guessed_fps: float | None = None
     searched_frames: int = 0
     searched_share: float = 0  # summed over the frames
     size: tuple[int, int] = (0, 0)

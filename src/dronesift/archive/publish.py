@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -39,10 +39,12 @@ def publish(
     outcomes: Mapping[Recording, Outcome],
     events: list[ArchiveEvent],
     about: dict[str, Any],
+    notes: Iterable[str] = (),
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Returns the summary and the events. `about` tells of the model and the settings."""
     results = scanner.results
     summary, table = _summary(listing, outcomes, events) | about, event_table(events)
+    summary["notes"] = [*_notes(results, outcomes), *notes]
     texts = {
         "events.csv": csv_text(table),
         "report.html": render(
@@ -61,7 +63,13 @@ def publish(
 def _summary(
     listing: Listing, outcomes: Mapping[Recording, Outcome], events: list[ArchiveEvent]
 ) -> dict[str, Any]:
-    by_file = listing.unlisted | {recording.file: o for recording, o in outcomes.items()}
+    by_file = dict(listing.unlisted)
+    for recording, outcome in outcomes.items():
+        if not recording.stream:
+            by_file[recording.file] = outcome
+        elif by_file[recording.file].status == "ok" != outcome.status:
+            why = f"video stream {recording.stream}: {outcome.why}"
+            by_file[recording.file] = outcome.model_copy(update={"status": "partial", "why": why})
     problems = [
         # How long a file is that would not open, nobody knows.
         {"file": file, "status": o.status, "why": o.why, "cure": o.cure}
@@ -92,6 +100,21 @@ def _summary(
         "events": dict(labels.most_common()),
         "problems": problems,
     }
+
+
+def _notes(results: Results, outcomes: Mapping[Recording, Outcome]) -> Iterator[str]:
+    if left_out := results.left_out(outcomes):
+        yield (
+            f"These results leave out {left_out} of the recordings that earlier scans into this "
+            "folder searched. Give all the paths together to have them back; they are not searched "
+            "again."
+        )
+    for recording, outcome in outcomes.items():
+        if outcome.guessed_fps:
+            yield (
+                f"{recording.file}: has no timestamps, so its times are guessed, at "
+                f"{outcome.guessed_fps:.4g} frames a second."
+            )
 
 
 def _verdict(labels: Counter[str], problems: int, files: int) -> str:

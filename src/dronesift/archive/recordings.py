@@ -1,89 +1,119 @@
-"""The files of a scan."""
+"""The files of a scan. Everything under its paths is a recording, a problem, or counted."""
 
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from dronesift.archive.contents import contents_of
 from dronesift.archive.outcome import Outcome
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import digest
-from dronesift.dataset.discovery import clip_name, videos_among, walk
+from dronesift.dataset.discovery import clip_name, distinct_names, walk
 from dronesift.events.zones import Mask
 from dronesift.video.images import natural_order
 
 FORMAT_VERSION = 1
+TOOL_FOLDERS = {".git", ".dvc", ".venv", ".scan", "__MACOSX"}
+
+Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
 class Recording:
+    """One video stream of a file."""
+
     path: Path
     file: str  # its path under the scan's root
     clip: str
-    source: str  # a digest of its real path
+    stamp: Stamp  # as the scan found it
+    source: str  # a digest of its real path and its stream
     state: str  # a digest of all that its detections depend on
+    stream: int = 0
 
     @property
     def key(self) -> str:
         """Names its results."""
         return f"{self.source}-{self.state}"
 
+    def of_stream(self, stream: int) -> "Recording":
+        clip, source = f"{self.clip} (stream {stream})", digest(self.source, stream)
+        return replace(self, clip=clip, source=source, stream=stream) if stream else self
+
 
 @dataclass
 class Listing:
     root: Path
-    recordings: list[Recording] = field(default_factory=list)
-    unlisted: dict[str, Outcome] = field(
-        default_factory=dict
-    )  # folders and links that would not open
+    recordings: list[Recording] = field(default_factory=list)  # each file's first stream
+    unlisted: dict[str, Outcome] = field(default_factory=dict)  # what would not open
     other_files: Counter[str] = field(default_factory=Counter)  # by extension
+
+    def name_of(self, path: Path) -> str:
+        return clip_name(path.relative_to(self.root))
 
 
 def list_recordings(
     paths: Sequence[Path], search_key: str, masks: Sequence[Mask], is_ours: Callable[[Path], bool]
 ) -> Listing:
-    """A file that is named is tried whatever its extension."""
+    """A file that is named is tried whatever it seems to hold."""
     paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
     if missing := [path for path in paths if not path.exists()]:
         raise DronesiftError(f"{missing[0]}: no such file or folder. Give videos, or their folder.")
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
     listing, videos = Listing(root), [path for path in paths if not path.is_dir()]
-
-    def note(error: OSError) -> None:
-        folder = clip_name(Path(error.filename).relative_to(root))
-        listing.unlisted[folder] = Outcome(status="refused", why=str(error.strerror))
-
-    for path in filter(Path.is_dir, paths):
-        for _, files in walk(path, note):
-            files = [file for file in files if not is_ours(file)]
-            videos += (found := videos_among(files))
-            for other in sorted({*files} - {*found}):
-                try:
-                    other.stat()
-                except OSError as error:  # a dead link may stand for a whole camera's folder
-                    note(error)
-                else:
-                    listing.other_files[clip_name(Path(other.suffix or other.name)).lower()] += 1
+    for folder in filter(Path.is_dir, paths):
+        videos += _videos_under(folder, listing, is_ours)
     if not videos and not listing.unlisted:
         raise DronesiftError(f"{paths[0]}: holds no video. Check the path, or name the files.")
 
-    videos = list(
-        {os.path.realpath(video): video for video in reversed(videos)}.values()
-    )  # each once
+    once_each = {os.path.realpath(video): video for video in reversed(videos)}
+    videos = sorted(once_each.values(), key=lambda video: (video.parent, natural_order(video)))
     stems = Counter(video.with_suffix("") for video in videos)
-    for video in sorted(videos, key=lambda video: (video.parent, natural_order(video))):
-        name = video.relative_to(root)
-        clip = name.with_suffix("") if stems[video.with_suffix("")] == 1 else name
-        boxes = [mask.box for mask in masks if mask.covers(clip_name(name))]
-        source, state = digest(os.path.realpath(video)), digest(_stamp(video), search_key, boxes)
-        listing.recordings.append(
-            Recording(video, clip_name(name), clip_name(clip), source, state[:8])
-        )
+    files = distinct_names(map(listing.name_of, videos))
+    clips = (v.with_suffix("") if stems[v.with_suffix("")] == 1 else v for v in videos)
+    for video, file, clip in zip(
+        videos, files, distinct_names(map(listing.name_of, clips)), strict=True
+    ):
+        stamp, boxes = stamp_of(video), [mask.box for mask in masks if mask.covers(file)]
+        source, state = digest(os.path.realpath(video)), digest(stamp, search_key, boxes)[:8]
+        listing.recordings.append(Recording(video, file, clip, stamp, source, state))
+        listing.unlisted.pop(file, None)
     return listing
 
 
-def _stamp(video: Path) -> tuple[int, int] | None:
+def _videos_under(top: Path, listing: Listing, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
+    def refuse(path: Path, why: str, cure: str) -> None:
+        listing.unlisted[listing.name_of(path)] = Outcome(status="refused", why=why, cure=cure)
+
+    def cannot_open(error: OSError) -> None:
+        # A dead link may stand for a whole camera's folder.
+        refuse(Path(error.filename or top), str(error.strerror), "Mend that, or leave it out.")
+
+    def passed_over(path: Path) -> bool:
+        is_fork = path.name.startswith("._")  # macOS's notes on the file of that name
+        listing.other_files.update(["._"] * is_fork)
+        return is_fork or path.name in TOOL_FOLDERS or is_ours(path)
+
+    for _, files in walk(top, cannot_open, passed_over):
+        for file in files:
+            try:
+                contents = contents_of(file)
+            except OSError as error:
+                cannot_open(error)
+                continue
+            if contents == "video":
+                yield file
+            elif contents == "unknown":
+                why = "it is large, and may be video in a form that cannot be opened"
+                refuse(
+                    file, why, "Unpack it or export it as MP4. If it is not video, move it away."
+                )
+            else:
+                listing.other_files[clip_name(Path(file.suffix or file.name)).lower()] += 1
+
+
+def stamp_of(video: Path) -> Stamp:
     """Hashing an archive would take as long as scanning it."""
     try:
         status = video.stat()

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,13 +17,24 @@ from dronesift.events.event import Event
 
 STATE = ".scan"
 OUTPUTS = ("summary.json", "report.html", "events.csv", "detections.parquet")
-KEY = re.compile(r"([0-9a-f]{20})-[0-9a-f]{8}")
+KEY = re.compile(r"([0-9a-f]{20})-[0-9a-f]{8}(?![0-9a-f])")
 
 
 def written_by_a_scan(file: Path) -> bool:
-    """Results may lie inside the archive. Their clips are not footage."""
-    in_results = file.name in OUTPUTS or KEY.search(file.name)
-    return bool(in_results) and any((folder / STATE).is_dir() for folder in file.parents[:2])
+    """Results may lie inside the archive. A scan's own clips are not footage."""
+    if file.name in OUTPUTS:
+        return (file.parent / STATE).is_dir()
+    keys = KEY.findall(file.name) if file.parent.name in ("clips", "annotated", "pictures") else []
+    return any(source in _sources_in(file.parents[1] / STATE) for source in keys)
+
+
+def _sources_in(state: Path) -> frozenset[str]:
+    return _listed(state, state.stat().st_mtime_ns) if state.is_dir() else frozenset()
+
+
+@lru_cache(16)
+def _listed(state: Path, changed_ns: int) -> frozenset[str]:
+    return frozenset(key[1] for path in state.glob("*.json") if (key := KEY.match(path.name)))
 
 
 def _stem(recording: Recording) -> str:
@@ -98,6 +110,10 @@ class Results:
         if not path.exists():
             return NOT_SCANNED
         return Outcome.model_validate_json(path.read_bytes())
+
+    def left_out(self, recordings: Iterable[Recording]) -> int:
+        """How many others an earlier scan searched."""
+        return len(_sources_in(self._state) - {recording.source for recording in recordings})
 
     def tidy(self, recordings: list[Recording]) -> None:
         """Drop what other settings or an older file gave for these, and a killed run's scraps."""

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from dronesift.archive.events import ArchiveEvent, find_events
+from dronesift.archive.masks import check_masks
 from dronesift.archive.one_file import Scanner
 from dronesift.archive.outcome import Outcome
 from dronesift.archive.publish import publish
@@ -82,31 +83,32 @@ def scan(
     scanner = Scanner(
         detector, settings, results, digest(threshold, code_digest(Scanner.__module__))
     )
-    for mask in masks:
-        if not any(mask.covers(recording.file) for recording in listing.recordings):
-            raise DronesiftError(
-                f"--ignore: no file under {listing.root} matches {mask.files!r}. Mend the pattern."
-            )
+    check_masks(masks, listing, results)
 
     def known() -> tuple[dict[Recording, Outcome], list[ArchiveEvent]]:
-        outcomes = {recording: scanner.outcome(recording) for recording in listing.recordings}
+        outcomes = scanner.outcomes(listing.recordings)
         return outcomes, find_events(outcomes, detector.card.search, min_length_s, join)
 
     with results.claimed():
         outcomes, events = known()
-        # A file that would not open may only have been out of reach.
-        new = [r for r, outcome in outcomes.items() if outcome.status in ("not scanned", "refused")]
-        searched = sum(not results.outcome(recording).frames for recording in new)
-        if new:
+        tried: set[Recording] = set()
+        searched: set[str] = set()
+        # A file that would not open may only have been out of reach. Searching a file's first
+        # stream may bring others to light.
+        while new := [r for r, o in outcomes.items() if not o.frames and r not in tried]:
+            tried.update(new)
+            searched.update(r.file for r in new if not results.outcome(r).frames)
             # If this run is killed, the folder must not claim to be the whole story.
             publish(scanner, listing, outcomes, events, about)
             map_clips(scanner.scan, new, "scan", cluster, gpu_share(detector))
             outcomes, events = known()
-        jobs = missing_videos(scanner, outcomes, events if clips else [], annotate)
-        map_clips(partial(write_videos, scanner), jobs, "videos", cluster)
-        summary, table = publish(scanner, listing, outcomes, events, about)
-        results.tidy(listing.recordings)
-    return Scan(summary, table, searched)
+        failures = []
+        if jobs := missing_videos(scanner, outcomes, events if clips else [], annotate):
+            publish(scanner, listing, outcomes, events, about)
+            failures = map_clips(partial(write_videos, scanner), jobs, "videos", cluster)
+        summary, table = publish(scanner, listing, outcomes, events, about, filter(None, failures))
+        results.tidy(list(outcomes))
+    return Scan(summary, table, len(searched))
 
 
 def _finished(path: Path, min_score: float | None) -> tuple[StoredModel, float]:

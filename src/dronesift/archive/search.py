@@ -79,6 +79,7 @@ class FileSearch:
         outcome.views.append(_view(last))
         outcome.length_s = last.time_s + decoder.step_s
         outcome.skipped_s, outcome.lost_s = decoder.skipped_s, decoder.lost_s
+        outcome.streams, outcome.guessed_fps = decoder.streams, decoder.guessed_fps
         outcome.damaged, reasons = bool(decoder.damage), decoder.damage[:3]
         if self._slow_s:
             reasons.append(

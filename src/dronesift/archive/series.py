@@ -12,15 +12,17 @@ from dronesift.archive.recordings import Recording
 MAX_VIEW_CHANGE = 3  # grey levels on average, from one file's last picture to the next one's first
 MAX_CAMERAS = 64  # whose files take turns in one folder
 NUMBER = re.compile(r"((?:camera|cam|channel|ch)[ _-]?\d+)|\d+", re.IGNORECASE)
+TAGS = re.compile(r"\[[A-Z]\]")  # with which Dahua says why it recorded
+MAX_RATE_CHANGE = 1.5  # times
 
 
 def consecutive(outcomes: Mapping[Recording, Outcome]) -> Iterator[tuple[Outcome, Outcome]]:
-    """A file follows another in its folder whose name differs only in numbers, and whose last
+    """A file follows another whose path differs only in numbers, and whose last
     picture is its first. Names alone would not do: a number may be a time or a camera."""
     series = defaultdict(list)
     for recording, outcome in outcomes.items():
-        pattern = NUMBER.sub(lambda found: found[1] or "#", recording.path.name)
-        series[recording.path.parent, pattern].append(outcome)
+        pattern = NUMBER.sub(lambda found: found[1] or "#", TAGS.sub("", recording.file))
+        series[pattern, recording.stream].append(outcome)
     for files in series.values():
         unfollowed: list[Outcome] = []
         for outcome in files:
@@ -38,4 +40,6 @@ def consecutive(outcomes: Mapping[Recording, Outcome]) -> Iterator[tuple[Outcome
 
 def _same_view(before: Outcome, after: Outcome) -> bool:
     change = np.abs(np.subtract(before.views[-1], after.views[0])).mean()
-    return before.size == after.size and bool(change <= MAX_VIEW_CHANGE)
+    slower, faster = sorted(each.frames / each.length_s for each in (before, after))
+    alike = before.size == after.size and faster <= MAX_RATE_CHANGE * slower
+    return alike and bool(change <= MAX_VIEW_CHANGE)

@@ -6,17 +6,19 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
 from dronesift.archive.events import ArchiveEvent
-from dronesift.archive.one_file import Scanner
+from dronesift.archive.one_file import BAD_PICTURES, Scanner
 from dronesift.archive.outcome import Outcome
 from dronesift.archive.recordings import Recording
 from dronesift.boxes import Array
 from dronesift.detections import Detections
 from dronesift.events.event import Event
 from dronesift.report.drawing import FOUND, WHITE, outline, write_on
+from dronesift.video.decoder import UnreadableVideo
 from dronesift.video.frame import Frame
 from dronesift.video.writer import video_writer
 
@@ -45,9 +47,18 @@ def missing_videos(
     return list(wanted.items())
 
 
-def write_videos(scanner: Scanner, job: Job) -> None:
-    recording, wanted = job
-    outcome = scanner.outcome(recording)
+def write_videos(scanner: Scanner, job: Job) -> str | None:
+    """Returns why they could not be written, which is no reason to withhold the results."""
+    try:
+        _write_videos(scanner, *job)
+    except (UnreadableVideo, av.FFmpegError, *BAD_PICTURES) as error:
+        why = error.why if isinstance(error, UnreadableVideo) else error
+        return f"{job[0].file}: no video of its results could be written ({why})."
+    return None
+
+
+def _write_videos(scanner: Scanner, recording: Recording, wanted: dict[Path, Event | None]) -> None:
+    outcome = scanner.results.outcome(recording)
     fps = max(round(outcome.frames / (outcome.length_s - outcome.skipped_s)), 1)
     waiting = sorted(wanted, key=lambda path: _span(wanted[path])[0])
     rolling: dict[Event | None, tuple[ExitStack, Callable[[Array], None]]] = {}
@@ -73,7 +84,7 @@ def _span(event: Event | None) -> tuple[float, float]:
 
 
 def _whole(frame: Frame, found: Detections) -> Array:
-    picture = np.ascontiguousarray(frame.rgb().transpose(1, 2, 0))
+    picture = cv2.merge(list(frame.rgb()))
     return _marked(picture, frame.time_s, found, (0, 0), 1)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dronesift.cli.options import FormatOption, label_settings
+from dronesift.cli.options import FormatOption, FrameBaseOption, label_settings
 from dronesift.common.errors import warn
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def check(
         Path, typer.Option(help="Where to draw a frame of each labelled clip (.jpg or .png).")
     ] = Path("dronesift-contact-sheet.jpg"),
     label_format: FormatOption = None,
+    frame_base: FrameBaseOption = None,
 ) -> None:
     """Audit videos and labels. Exits with 1 if anything needs fixing."""
     from dronesift.report import drawing
@@ -31,7 +32,7 @@ def check(
 
     if sheet.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         raise typer.BadParameter("give a .jpg or .png file", param_hint="--sheet")
-    audit, panels = audit_dataset(path, label_settings(label_format))
+    audit, panels = audit_dataset(path, label_settings(label_format, frame_base))
     drawn = None
     if panels:
         try:
@@ -59,8 +60,19 @@ def _show(audit: "Audit", sheet: str | None) -> None:
         Column("clip", overflow="fold"), "status", *numbers, "boxes", box=None, pad_edge=False
     )
     sizes: Counter[str] = Counter()
+    stills = [clip for clip in audit.clips if clip.frames == 1 and clip.status == "ok"]
+    if len(stills) > 1:
+        classes = sum((Counter(clip.boxes_by_class) for clip in stills), Counter[str]())
+        counts = (
+            sum(getattr(c, name) for c in stills) for name in ("labelled_frames", "empty_frames")
+        )
+        table.add_row(
+            "still images", "ok", str(len(stills)), "", "", *map(str, counts), _counts(classes)
+        )
     for clip in audit.clips:
         sizes.update(clip.boxes_by_size)
+        if len(stills) > 1 and clip.frames == 1 and clip.status == "ok":
+            continue
         if clip.last_time_s is None:
             table.add_row(clip.clip, clip.status)
             continue
@@ -75,7 +87,8 @@ def _show(audit: "Audit", sheet: str | None) -> None:
         table.add_row(clip.clip, clip.status, *map(str, cells), _counts(clip.boxes_by_class))
     if audit.clips:
         console.print(table)
-        print(f"\nBoxes by size: {_counts(sizes) or 'none'}")
+        print(f"\n{audit.tally}")
+        print(f"Boxes by size: {_counts(sizes) or 'none'}")
         print(f"Disk for shards and their cached copy: about {decimal(audit.disk_bytes)}")
     if sheet:
         print(f"Contact sheet: {sheet}")

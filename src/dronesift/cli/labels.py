@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from dronesift.cli.options import FormatOption, label_settings
+from dronesift.cli.options import FormatOption, FrameBaseOption, label_settings
 
 
 def labels(
@@ -24,6 +24,7 @@ def labels(
         str | None, typer.Option(metavar="WxH", help="The picture's size, when there is no video.")
     ] = None,
     label_format: FormatOption = None,
+    frame_base: FrameBaseOption = None,
     to: Annotated[
         Literal["coco", "mot", "cvat"] | None,
         typer.Option(help="Export to --out instead of printing."),
@@ -49,7 +50,7 @@ def labels(
     else:
         clips = load_labels(
             path,
-            label_settings(label_format),
+            label_settings(label_format, frame_base),
             video,
             (int(sides[1]), int(sides[2])) if sides else None,
         )

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from dronesift.common.errors import DronesiftError, warn
+from dronesift.common.errors import DronesiftError, exit_on_interrupt, warn
 from dronesift.common.files import write_bytes
 from dronesift.events.settings import MIN_LENGTH_S
 
@@ -24,6 +24,7 @@ def _finite(value: float | None) -> float | None:
     return value
 
 
+@exit_on_interrupt()
 def scan(
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="Videos, or folders of them.")
@@ -70,6 +71,8 @@ def scan(
     )
     for problem in done.summary["problems"]:
         warn(f"{problem['file']}: {problem['status']} ({problem['why']}). {problem['cure']}")
+    for note in done.summary["notes"]:
+        warn(note)
     print(done.summary["verdict"])
     if others := done.summary["other_files"]:
         print("Not taken for video:", ", ".join(f"{n} {kind}" for kind, n in others.items()))

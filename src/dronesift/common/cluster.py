@@ -5,7 +5,7 @@ import os
 import site
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from itertools import islice
@@ -25,7 +25,7 @@ MAX_IN_FLIGHT = 10_000  # Ray's scheduler slows down with many more
 
 def map_on_cluster(
     work: Callable[[Job], Answer], jobs: Sequence[Job], address: str, gpu_share: float
-) -> Iterator[Answer]:
+) -> Generator[Answer, None, None]:
     """Results in the jobs' order. A job takes a core, and that share of a GPU if there are any."""
     with _connected(address) as ray:
         gpus = gpu_share if ray.cluster_resources().get("GPU") else 0

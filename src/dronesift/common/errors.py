@@ -1,5 +1,6 @@
 """The error that users are meant to read, and how it reaches them."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,16 @@ def exit_on_error() -> Iterator[None]:
         yield
     except (DronesiftError, OSError) as error:
         sys.exit(f"error: {error}")
+
+
+@contextmanager
+def exit_on_interrupt() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second one would only add a traceback
+        print("Stopped. Run the same command again to go on from here.", file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)
 
 
 @contextmanager

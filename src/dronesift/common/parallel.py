@@ -2,11 +2,14 @@
 
 import multiprocessing
 import os
+import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
 from importlib import import_module
+from multiprocessing.connection import Connection
 
 from dronesift.common.cluster import Answer, Job, map_on_cluster
 from dronesift.common.environment import environment
@@ -49,8 +52,9 @@ def map_clips(
     else:
         if gpu_share and _has_gpu():
             workers = min(workers, round(1 / gpu_share))
-        results = _map_on_cores(work, jobs, workers) if workers > 1 else map(work, jobs)
-    return list(progress(results, what, len(jobs)))
+        results = _map_on_cores(work, jobs, workers) if workers > 1 else (work(job) for job in jobs)
+    with closing(results):  # at once, so that an interrupt stops the workers
+        return list(progress(results, what, len(jobs)))
 
 
 def _has_gpu() -> bool:
@@ -59,8 +63,10 @@ def _has_gpu() -> bool:
 
 def _map_on_cores(
     work: Callable[[Job], Answer], jobs: Sequence[Job], workers: int
-) -> Iterator[Answer]:
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+) -> Generator[Answer, None, None]:
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline,))
     # Each gets its share of the cores; more threads would only fight over them.
     threads = dict.fromkeys(THREAD_VARIABLES, str(worker_count() // workers))
     try:
@@ -72,16 +78,19 @@ def _map_on_cores(
             "A worker was killed, perhaps for lack of memory. Lower DRONESIFT_WORKERS, and run "
             "this again to go on."
         ) from error
+    except BaseException:
+        held.close()  # or they would finish their jobs first, and start those that are queued
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def _start_worker(lifeline: Connection) -> None:
+    """It ends when its parent lets go or is killed, and so never writes into a stopped run."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to act on
 
-
-def _exit_with_parent() -> None:
-    """A killed stage must not leave workers that write into its outputs."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
+    def watch() -> None:
+        lifeline.poll(None)
         os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -7,13 +7,9 @@ import pandas as pd
 
 from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.tables import flag, read_table
-from dronesift.dataset.discovery import clip_name
+from dronesift.dataset.discovery import SPLIT_NAMES, clip_name
 
 CATALOGUE = "clips.csv"
-SPLIT_NAMES = {
-    "": "", "train": "train", "training": "train", "val": "val", "valid": "val",
-    "validation": "val", "test": "test", "testing": "test",
-}  # fmt: skip
 
 
 def read_catalogue(root: Path, clips: list[str]) -> pd.DataFrame:

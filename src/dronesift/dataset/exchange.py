@@ -9,7 +9,9 @@ import pyarrow as pa
 from dronesift.boxes import NO_TRACK, XYWH
 from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.files import write_text
-from dronesift.dataset.discovery import clip_name
+from dronesift.dataset.discovery import clip_name, clips_under
+from dronesift.dataset.image_index import ImageIndex
+from dronesift.dataset.labelling import condensed
 from dronesift.dataset.pairing import label_files, stated_name
 from dronesift.labels.export import WRITERS, StatedSize
 from dronesift.labels.model import ClipLabels
@@ -26,6 +28,7 @@ class ClipTable:
     clip: str
     table: pd.DataFrame
     size: StatedSize
+    length: int | None = None  # in frames
 
 
 def load_labels(
@@ -36,16 +39,21 @@ def load_labels(
         raise DronesiftError(
             f"{path}: no such file or folder. Give a label file, an export's folder or its zip."
         )
-    found, errors = read_labels(label_files(path), settings, expected={path})
+    of_images = (
+        {} if video or path.is_file() else {c.name: c for c in clips_under(path) if c.images}
+    )
+    index = ImageIndex(path, of_images.values())
+    found, errors = read_labels(label_files(path), settings, {path}, index.take)
     if errors or not found:
         raise errors[0] if errors else unrecognised(path)
     clips: dict[str, list[ClipLabels]] = {}
     for labels in found:
-        clips.setdefault(stated_name(labels, path), []).append(labels)
+        clips.setdefault(
+            str(labels.clip) if labels.is_paired else stated_name(labels, path), []
+        ).append(labels)
     info = None
     if video:
         info, name = read_info(video), clip_name(Path(video.stem))
-        size = info.width, info.height
         own = [
             parts
             for clip, parts in clips.items()
@@ -57,37 +65,38 @@ def load_labels(
                 "--video out, or give one clip's labels."
             )
         clips = {name: own[0]}
-    tables = []
+    tables, notes = [], []
     for clip, parts in clips.items():
-        table, notes = place_all(clip, parts, info, settings, size)
-        for note in notes:
-            warn(note)
-        tables.append(ClipTable(clip, table, size or parts[0].size))
+        seen = read_info(path, of_images[clip].images) if parts[0].is_paired else info
+        table, own_notes, _ = place_all(clip, parts, seen, settings, size)
+        notes += own_notes
+        stated = (seen.width, seen.height) if seen else size or parts[0].size
+        tables.append(ClipTable(clip, table, stated, seen and seen.frames))
+    for note in condensed(notes):
+        warn(note)
     return tables
 
 
 def load_predictions(path: Path, min_score: float) -> list[ClipTable]:
-    """Frames where nothing scored enough stay as empty rows."""
+    """None of their frames is empty: finding nothing does not show that nothing is there."""
     try:
-        predictions = pd.read_parquet(
-            path, columns=["clip", "frame", "label", "score", *XYWH, "width", "height"]
-        )
-    except pa.ArrowException as error:
+        found = pd.read_parquet(path)
+        found = found.assign(ignore=False, track=found.get("track", NO_TRACK))
+        found = found[found["score"] >= min_score].astype(COLUMN_TYPES)
+        columns = [*COLUMN_TYPES, "score", *found.columns.intersection(["event"])]
+        by_clip = found.groupby(["clip", "width", "height"])
+    except (pa.ArrowException, KeyError) as error:
         raise DronesiftError(
             f"{path}: not a table of predictions. Give a scan's, or one from data/predictions/."
         ) from error
     tables = []
-    for clip, rows in predictions.groupby("clip"):
-        table = (
-            rows[["frame"]].drop_duplicates().merge(rows[rows["score"] >= min_score], how="left")
-        )
-        table = (
-            table.assign(ignore=False, track=NO_TRACK)
-            .astype(COLUMN_TYPES)
-            .sort_values("frame", kind="stable")
-        )
-        size = int(rows["width"].iloc[0]), int(rows["height"].iloc[0])
-        tables.append(ClipTable(clip, table[[*COLUMN_TYPES, "score"]], size))
+    for (clip, width, height), rows in by_clip:
+        # An object has a row for each class that it may be.
+        rows = rows.sort_values(["frame", "score"], ascending=[True, False], kind="stable")
+        rows = rows[~rows.duplicated(["frame", "track", *XYWH])]
+        if "event" in rows:
+            rows = rows.astype({"event": "Int64"})
+        tables.append(ClipTable(clip, rows[columns], (int(width), int(height))))
     return tables
 
 
@@ -99,7 +108,7 @@ def export(clips: list[ClipTable], to: str, out: Path) -> list[Path]:
             name = "/".join(
                 part for part in clip.clip.replace("\\", "/").split("/") if part.strip(".")
             )
-            written = WRITERS[to](name or "clip", with_tracks(clip), clip.size)
+            written = WRITERS[to](name or "clip", with_tracks(clip), clip.size, clip.length)
             files |= {out / path: text for path, text in written.items()}
     if taken := [path for path in files if path.exists()]:
         raise DronesiftError(f"{taken[0]}: already there. Give --out an empty folder.")

@@ -13,11 +13,10 @@ from dronesift.common.files import digest
 from dronesift.common.fingerprint import code_digest
 from dronesift.common.parallel import map_clips
 from dronesift.common.progress import progress
-from dronesift.dataset.discovery import find_clips
+from dronesift.dataset.discovery import Clip, clip_name, find_clips
 from dronesift.dataset.index import shard_info, write_index
 from dronesift.dataset.shards import Shard, write_shard
 from dronesift.tracking.camera import CameraMotion
-from dronesift.video.reader import ClipReader
 
 
 def extract_frames(root: Path, out: Path) -> int:
@@ -25,10 +24,10 @@ def extract_frames(root: Path, out: Path) -> int:
     code = code_digest(__name__)
     clips = find_clips(root)
     contents = [clip.digest() for clip in progress(clips, "hashing", len(clips))]
-    shards = [out / f"{digest(content, code)}.npz" for content in contents]
-    missing = {
-        shard: clip.path for shard, clip in zip(shards, clips, strict=True) if not shard.exists()
-    }
+    # Images' names give their times and pair them with labels.
+    names = ([image.stem for image in clip.images] for clip in clips)
+    shards = [out / f"{digest(*each, code)}.npz" for each in zip(contents, names, strict=True)]
+    missing = {shard: clip for shard, clip in zip(shards, clips, strict=True) if not shard.exists()}
     refusals = dict(
         zip(missing, map_clips(_write_frames, list(missing.items()), "frames"), strict=True)
     )
@@ -37,7 +36,8 @@ def extract_frames(root: Path, out: Path) -> int:
     for clip, content, shard in zip(clips, contents, shards, strict=True):
         row: dict[str, Any] = {
             "clip": clip.name,
-            "video": clip.path.relative_to(root).as_posix(),
+            "video": clip_name(clip.path.relative_to(root)),
+            "images": len(clip.images),
             "content": content,
         }
         if refusal := refusals.get(shard):
@@ -58,10 +58,10 @@ def extract_frames(root: Path, out: Path) -> int:
     return sum(refusal is None for refusal in refusals.values())
 
 
-def _write_frames(job: tuple[Path, Path]) -> str | None:
+def _write_frames(job: tuple[Path, Clip]) -> str | None:
     """Returns why the video was refused, if it was. One bad file must not stop the others."""
-    shard, video = job
-    reader = ClipReader(video)
+    shard, clip = job
+    reader = clip.reader()
     camera, offsets = CameraMotion(), []
 
     def usable() -> Iterator[Array]:

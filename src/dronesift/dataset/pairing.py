@@ -7,7 +7,8 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from dronesift.common.errors import DronesiftError, collecting
 from dronesift.dataset.catalogue import CATALOGUE
-from dronesift.dataset.discovery import clip_name, walk
+from dronesift.dataset.discovery import Clip, clip_name, walk
+from dronesift.dataset.image_index import ImageIndex
 from dronesift.labels.model import ClipLabels
 from dronesift.labels.pictures import telling
 from dronesift.labels.reader import SUFFIXES, read_labels
@@ -39,19 +40,23 @@ def label_files(path: Path) -> list[Path]:
 
 
 def pair_labels(
-    root: Path, files: list[Path], clips: list[str], settings: LabelSettings
+    root: Path, files: list[Path], clips: list[Clip], settings: LabelSettings
 ) -> Pairing:
-    """Labels go to the clip whose name they lie under, or else to the one that they name."""
-    names = _Names(root, clips)
+    """Labels go to their image, to the clip whose name they lie under, or to one that they name."""
+    names = _Names(root, [clip.name for clip in clips])
     named_after_a_clip = {path for path in files if names.called(path)}
-    found, errors = read_labels(files, settings, expected=named_after_a_clip)
+    found, errors = read_labels(files, settings, named_after_a_clip, ImageIndex(root, clips).take)
     clips_in_source = Counter(labels.source for labels in found)
+    of_images = {clip.name for clip in clips if clip.images}
     paired, orphans = defaultdict(list), []
     for labels in found:
         with collecting(errors):
-            if clip := names.owner(labels, alone=clips_in_source[labels.source] == 1):
+            alone = clips_in_source[labels.source] == 1
+            clip = labels.clip if labels.is_paired else names.owner(labels, alone)
+            # A picture that is no image of a sequence cannot be a frame of it by its number.
+            if clip and (labels.is_paired or not labels.of_pictures or clip not in of_images):
                 paired[clip].append(labels)
-            else:
+            elif labels.boxes or labels.checked or labels.all_checked:
                 orphans.append(labels)
     unread = {
         clip: path for path in files

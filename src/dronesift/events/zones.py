@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Self
 
 import numpy as np
 
+from dronesift.boxes import Size
 from dronesift.common.errors import DronesiftError
 from dronesift.common.schema import Settings
 from dronesift.detections import Detections
@@ -40,3 +42,13 @@ def outside(masks: Sequence[Mask], found: Detections) -> Detections:
     centres, boxes = found.centres[:, None], np.array([mask.box for mask in masks])
     low, size = boxes[:, :2], boxes[:, 2:]
     return found[~((centres >= low) & (centres < low + size)).all(2).any(1)]
+
+
+@cache
+def hidden_share(masks: tuple[Mask, ...], picture: Size) -> float:
+    hidden = np.zeros(picture[::-1], bool)
+    for x, y, width, height in (mask.box for mask in masks):
+        if min(width, height) >= 1:  # or they were shares of the picture
+            left, top, right, bottom = (max(round(n), 0) for n in (x, y, x + width, y + height))
+            hidden[top:bottom, left:right] = True
+    return float(hidden.mean())

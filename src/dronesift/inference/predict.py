@@ -11,7 +11,6 @@ from dronesift.inference.stream import Stream, gpu_share
 from dronesift.inference.tables import class_table, object_table
 from dronesift.models.card import StoredModel
 from dronesift.models.predict_settings import PredictSettings
-from dronesift.video.reader import ClipReader
 
 
 def predict_clips(
@@ -32,7 +31,9 @@ def _predict_clip(
     model: StoredModel, settings: PredictSettings, job: tuple[Clip, set[int]]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     clip, wanted = job
-    reader = ClipReader(clip.path)
+    if clip.is_still:  # a track of one frame would only be doubted for its youth
+        model = model.with_card(search=model.card.search.model_copy(update={"tracks": False}))
+    reader = clip.reader()
     results = list(Stream(model, settings, only=wanted).run(reader))
     timeline = pd.DataFrame(
         {"clip": clip.name, "frame": r.frame, "time_s": r.time_s, "searched": r.searched}

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from itertools import count
 
-from dronesift.inference.stream import Result, Stream
+from dronesift.inference.stream import USUAL_STEP_S, Result, Stream
 from dronesift.models.card import StoredModel
 from dronesift.video.frame import Frame
 
@@ -17,7 +17,7 @@ def frames_per_second(model: StoredModel, frames: Sequence[Frame], seconds: floa
     The frames play forwards and backwards, over and over, so that the stream never meets a cut.
     """
     stream, loop = Stream(model), [*frames, *frames[-2:0:-1]]
-    step_s = frames[-1].time_s / max(len(frames) - 1, 1)
+    step_s = frames[-1].time_s / max(len(frames) - 1, 1) or USUAL_STEP_S
 
     def push(index: int) -> list[Result]:
         return stream.push(Frame(index, index * step_s, loop[index % len(loop)].pixels))

@@ -1,24 +1,28 @@
 """Recognise label files by their content, and read them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from dronesift.common.errors import DronesiftError, collecting
 from dronesift.labels.formats import (
     anti_uav,
+    box_per_line,
     coco,
     cvat,
     drone_vs_bird,
     label_studio,
+    labelme,
     matlab,
     mot,
     table,
     voc,
     yolo,
 )
-from dronesift.labels.model import ClipLabels
+from dronesift.labels.model import NOT_LABELLED, ClipLabels
+from dronesift.labels.pictures import Pictures, as_frames
 from dronesift.labels.settings import LabelFormat, LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
@@ -30,7 +34,7 @@ class Format(Protocol):
 
     def read(
         self, files: list[LabelFile], tree: Tree, settings: LabelSettings
-    ) -> Iterable[ClipLabels]: ...
+    ) -> Iterable[ClipLabels | Pictures]: ...
 
 
 # A file goes to the first format that recognises it.
@@ -41,22 +45,29 @@ FORMATS: dict[LabelFormat, Format] = {
     "voc": voc,
     "anti_uav": anti_uav,
     "label_studio": label_studio,
+    "labelme": labelme,
     "coco": coco,
     "yolo": yolo,
     "drone_vs_bird": drone_vs_bird,
     "mot": mot,
+    "box_per_line": box_per_line,
 }
-A_FILE_A_FRAME = {"voc", "yolo"}  # read all together; the others, a file at a time
+A_FILE_A_FRAME = {"voc", "yolo", "labelme"}  # read all together; the others, a file at a time
+# These write out every frame, looked at or not. Only a mark somewhere shows that anyone has.
+LIST_EVERY_FRAME = {"cvat", "coco", "matlab", "mot", "voc", "yolo"}
 SUFFIXES = {".zip"}.union(*(module.SUFFIXES for module in FORMATS.values()))
 
 
 def read_labels(
-    paths: Iterable[Path], settings: LabelSettings, expected: Collection[Path] = ()
+    paths: Iterable[Path],
+    settings: LabelSettings,
+    expected: Collection[Path] = (),
+    take_images: Callable[[Pictures], list[ClipLabels]] = lambda _: [],
 ) -> tuple[list[ClipLabels], list[DronesiftError]]:
     """The labels in some files and zips, and what was wrong with those that gave none.
 
     Files in no known format are passed over. Where `settings` names a format, the `expected`
-    files are read as that, recognised or not.
+    files are read as that, recognised or not. `take_images` pairs pictures with image files.
     """
     formats = FORMATS if settings.format == "auto" else {settings.format: FORMATS[settings.format]}
     exports: dict[tuple[LabelFormat, Path | None], list[LabelFile]] = defaultdict(list)
@@ -66,7 +77,8 @@ def read_labels(
         for path in paths:
             with collecting(errors):
                 for file in tree.add(path):
-                    forced = settings.format != "auto" and file.path in expected
+                    file = replace(file, expected=file.path in expected)
+                    forced = settings.format != "auto" and file.expected
                     for name, module in formats.items():
                         if file.path.suffix.lower() in module.SUFFIXES and (
                             forced or module.recognise(file)
@@ -77,8 +89,28 @@ def read_labels(
                             break
         for (name, _), files in exports.items():
             with collecting(errors):
-                found += list(formats[name].read(files, tree, settings))
+                for export in _read(name, files, tree, settings):
+                    if isinstance(export, Pictures):
+                        found += [*take_images(export), *as_frames(export)]
+                    else:
+                        found.append(export)
     return found, errors
+
+
+def _read(
+    name: LabelFormat, files: list[LabelFile], tree: Tree, settings: LabelSettings
+) -> Iterator[ClipLabels | Pictures]:
+    try:
+        exports = list(FORMATS[name].read(files, tree, settings))
+    except MemoryError as error:
+        raise DronesiftError(
+            f"{files[0].path}: too large for the memory. Export less at a time."
+        ) from error
+    for export in exports:
+        marked = export.pictures if isinstance(export, Pictures) else [export]
+        if name in LIST_EVERY_FRAME and not any(each.boxes for each in marked):
+            export = ClipLabels(export.source, export.clip, notes=[NOT_LABELLED])
+        yield export
 
 
 def unrecognised(path: Path) -> DronesiftError:

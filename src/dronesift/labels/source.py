@@ -7,14 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from dronesift.common.errors import DronesiftError
-from dronesift.common.tables import decode
+from dronesift.common.tables import decode, text_lines
 
-MAX_BYTES = 1 << 30
+MAX_BYTES = 1 << 29
+MAX_EXPANSION, SMALL_BYTES = 200, 1 << 24  # labels compress some tens of times
+BLOCK_BYTES = 1 << 22
 HEAD_BYTES = 8192
 NEAR_LEVELS = 5  # how far above a file its class names may lie
 MALFORMED = (
@@ -33,13 +36,31 @@ class LabelFile:
     path: Path  # in a zip, the archive's path and then the member's
     size: int
     open: Callable[[], Any]
+    expected: bool = False  # to hold labels: it has a clip's name, or the user named it
 
     def content(self, limit: int = -1) -> bytes:
-        if self.size > MAX_BYTES and limit < 0:
-            raise DronesiftError(f"{self.path}: over 1 GiB. Export fewer clips at a time.")
+        with self._opened(whole=limit < 0) as file:
+            return bytes(file.read(limit))
+
+    def mentions(self, key: str) -> bool:
+        """Whether a JSON file has that key or string, found without holding the file."""
+        wanted, before = f'"{key}"'.encode(), b""
+        with self._opened(whole=self.expected) as file:
+            for block in islice(
+                iter(partial(file.read, BLOCK_BYTES), b""), MAX_BYTES // BLOCK_BYTES
+            ):
+                if wanted in before + block:
+                    return True
+                before = block[-len(wanted) :]
+        return False
+
+    @contextmanager
+    def _opened(self, whole: bool = True) -> Iterator[Any]:
+        if whole and self.size > MAX_BYTES:
+            raise DronesiftError(f"{self.path}: over 512 MiB. Export fewer clips at a time.")
         try:
             with self.open() as file:
-                return bytes(file.read(limit))
+                yield file
         except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
             raise DronesiftError(
                 f"{self.path}: cannot be unzipped ({error}). Export it again."
@@ -54,21 +75,28 @@ class LabelFile:
 
     def lines(self) -> Iterator[tuple[str, str]]:
         """Each line that says something, after its place for messages."""
-        for number, line in enumerate(self.text().splitlines(), 1):
-            if line.strip(" \t,;") and not line.lstrip().startswith("#"):
+        for number, line in enumerate(text_lines(self.text()), 1):
+            if line.strip(" \t,;\r\n") and not line.lstrip().startswith("#"):
                 yield f"line {number}", line.strip()
 
-    def json(self) -> Any:
+    def json(self, shrink: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+        """`shrink` replaces each object as it is parsed, so that a million fit in memory."""
         try:
-            return json.loads(self.text())
+            return json.loads(self.text(), object_hook=shrink)
         except (ValueError, RecursionError) as error:
             raise DronesiftError(
                 f"{self.path}: not valid JSON ({error}). Export it again."
             ) from error
 
     def xml(self) -> ElementTree.Element:
+        *_, root = self.elements()
+        return root
+
+    def elements(self) -> Iterator[ElementTree.Element]:
+        """Each as it ends, so that the caller can clear it."""
         try:
-            return ElementTree.fromstring(self.content())  # expat refuses entity bombs itself
+            with self._opened() as file:  # expat refuses entity bombs itself
+                yield from (element for _, element in ElementTree.iterparse(file))
         except (ElementTree.ParseError, LookupError, ValueError) as error:
             raise DronesiftError(
                 f"{self.path}: not valid XML ({error}). Export it again."
@@ -114,6 +142,12 @@ class Tree(ExitStack):
             if not member.is_dir() and not any(
                 part.startswith((".", "__MACOSX")) for part in parts
             ):
+                packed = member.compress_size
+                if member.file_size > max(MAX_EXPANSION * packed, SMALL_BYTES):
+                    raise DronesiftError(
+                        f"{path}: {member.filename} expands over {MAX_EXPANSION} times, as no "
+                        "labels do. Export them again."
+                    )
                 yield LabelFile(
                     path.joinpath(*parts), member.file_size, partial(archive.open, member)
                 )

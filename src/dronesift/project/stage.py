@@ -5,7 +5,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from dronesift.common.errors import DronesiftError, exit_on_error
+from dronesift.common.errors import DronesiftError, exit_on_error, exit_on_interrupt
 from dronesift.common.fingerprint import package_digest
 from dronesift.project.params import Params, read_params
 
@@ -19,7 +19,7 @@ def installed_pin() -> str:
 
 def run_stage(main: Callable[..., None]) -> None:
     """Call `main(params, *arguments)`."""
-    with exit_on_error():
+    with exit_on_error(), exit_on_interrupt():
         main(checked_params(), *sys.argv[1:])
 
 

@@ -14,18 +14,21 @@ from dronesift.common.parallel import map_clips
 from dronesift.dataset.alignment import MotionPeaks, find_misalignment
 from dronesift.dataset.catalogue import read_catalogue
 from dronesift.dataset.discovery import Clip, find_clips
-from dronesift.dataset.labelling import label_clip, orphan_message
+from dronesift.dataset.labelling import condensed, label_clip, no_target_message, orphan_messages
 from dronesift.dataset.pairing import Pairing, label_files, pair_labels
 from dronesift.dataset.shards import CHUNK, encode_chunk
 from dronesift.evaluation.detection import SIZES
 from dronesift.flow.lucas_kanade import grey, quantised_flow
 from dronesift.flow.settings import FlowSettings
+from dronesift.labels.reader import read_labels
 from dronesift.labels.settings import LabelSettings
+from dronesift.labels.tally import Tally, unused
 from dronesift.report.drawing import panel
 from dronesift.video.info import VideoInfo
-from dronesift.video.reader import ClipReader, read_info
+from dronesift.video.reader import read_info
 
 MAX_PANELS = 240
+MAX_ALIGNED_BOXES = 5000
 
 
 @dataclass
@@ -42,7 +45,9 @@ class ClipAudit:
     empty_frames: int = 0
     boxes: int = 0
     boxes_by_class: dict[str, int] = field(default_factory=dict)
+    usable_classes: list[str] = field(default_factory=list)  # of the boxes that are not ignored
     boxes_by_size: dict[str, int] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
     alignment: str | None = None  # None when the labels fit, or the motion cannot tell
     shard_bytes: int = 0  # an estimate, for frames and flow
     problems: list[str] = field(default_factory=list)
@@ -55,6 +60,7 @@ class Audit:
     videos_without_labels: list[str] = field(default_factory=list)
     labels_without_videos: list[str] = field(default_factory=list)
     duplicates: list[list[str]] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
     disk_bytes: int = 0  # the shards, and their copy in DVC's cache
     problems: list[str] = field(default_factory=list)  # all of them, the clips' included
     notes: list[str] = field(default_factory=list)
@@ -74,14 +80,15 @@ def audit_dataset(path: Path, settings: LabelSettings) -> tuple[Audit, list[Arra
     try:
         clips = find_clips(path)
     except DronesiftError as error:
-        return Audit(problems=[str(error)]), []
+        faults = read_labels(label_files(path), settings)[1] if path.is_dir() else []
+        return Audit(problems=list(map(str, [error, *faults]))), []
     names = [clip.name for clip in clips]
     root, places = path, [path]
     if path.is_file():  # one video: look only at what shares its name
         root = path.parent
         places = [p for p in root.iterdir() if p.name.lower().startswith(path.stem.lower())]
     files = [file for place in places for file in label_files(place)]
-    pairing = pair_labels(root, files, names, settings)
+    pairing = pair_labels(root, files, clips, settings)
     errors, drone_free = list(pairing.errors), set()
     if path.is_dir():
         with collecting(errors):
@@ -98,16 +105,25 @@ def audit_dataset(path: Path, settings: LabelSettings) -> tuple[Audit, list[Arra
     for result, content, _ in results:
         audit.problems += result.problems
         audit.notes += result.notes
+        audit.tally.add(result.tally)
         audit.disk_bytes += 2 * result.shard_bytes
         copies[content].append(result.clip)
     audit.duplicates = [same for content, same in copies.items() if content and len(same) > 1]
-    audit.problems += [
-        f"{' and '.join(same)} are the same video. Keep one." for same in audit.duplicates
-    ]
+    stills = {clip.name for clip in clips if clip.is_still}
+    for same in audit.duplicates:
+        if same[0] in stills:
+            audit.notes.append(f"{' and '.join(same)}: are the same image, so they share a split.")
+        else:
+            audit.problems.append(f"{' and '.join(same)} are the same video. Keep one.")
     audit.videos_without_labels = sorted(set(names) - pairing.labels.keys() - drone_free)
     if path.is_dir():
         audit.labels_without_videos = sorted({str(labels.source) for labels in pairing.orphans})
-        audit.notes += map(orphan_message, pairing.orphans)
+        audit.problems += orphan_messages(pairing.orphans)
+        audit.tally.add(unused(pairing.orphans, "with no footage"))
+        classes = {name for clip in audit.clips for name in clip.usable_classes}
+        if not audit.problems and (problem := no_target_message(path, classes)):
+            audit.problems.append(problem)
+    audit.notes = condensed(audit.notes)
     return audit, [picture for _, _, picture in results if picture is not None]
 
 
@@ -115,8 +131,9 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
     clip, result = job.clip, ClipAudit(job.clip.name)
     content = picture = None
     errors: list[DronesiftError] = []
+    result.tally = unused(job.pairing.labels.get(clip.name, ()), "of a clip with a problem")
     with collecting(errors):
-        info = read_info(clip.path)
+        info = read_info(clip.path, clip.images)
         result.status, result.frames, result.damage = info.status, info.frames, info.damage
         result.width, result.height = info.width, info.height
         result.last_time_s = round(info.times[-1], 4)
@@ -127,10 +144,15 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
                 "frames can be trained on."
             )
         content, result.shard_bytes = clip.digest(), _shard_bytes(clip, info)
-        labels, result.notes = label_clip(
+        labels, result.notes, result.tally = label_clip(
             clip.name, info, job.pairing, job.drone_free, job.settings
         )
+        if info.guessed_fps:
+            result.notes.append(
+                f"{clip.name}: has no timestamps, so {info.guessed_fps:.4g} fps is a guess."
+            )
         boxes = labels.dropna(subset="label")
+        result.usable_classes = sorted(boxes["label"][~boxes["ignore"]].unique())
         sides = np.sqrt(areas(boxes[XYWH].to_numpy()))
         result.labelled_frames, result.boxes = labels["frame"].nunique(), len(boxes)
         result.empty_frames = len(labels) - len(boxes)
@@ -153,13 +175,16 @@ def _look_at_boxes(
     clip: Clip, info: VideoInfo, boxes: pd.DataFrame, box_px: float
 ) -> tuple[str | None, Array | None]:
     peaks, shown, picture = MotionPeaks(box_px), boxes["frame"].iloc[len(boxes) // 2], None
-    for frame in islice(ClipReader(clip.path), info.usable_frames):
+    for frame in islice(clip.reader(), info.usable_frames):
         peaks.push(frame.pixels.luma)
         if frame.index == shown:
             picture = panel(
-                frame.rgb(), boxes[boxes["frame"] == shown], f"{clip.name}, frame {shown}"
+                frame.rgb(),
+                boxes[boxes["frame"] == shown].head(MAX_PANELS),
+                f"{clip.name}, frame {shown}",
             )
     real = boxes[~boxes["ignore"]]
+    real = real[:: len(real) // MAX_ALIGNED_BOXES + 1]
     found = find_misalignment(
         peaks.positions(), real["frame"].to_numpy(), real[XYWH].to_numpy(), info.fps or 1
     )
@@ -168,9 +193,7 @@ def _look_at_boxes(
 
 def _shard_bytes(clip: Clip, info: VideoInfo) -> int:
     """From the first chunk, packed as the pipeline would pack it."""
-    frames = [
-        frame.rgb() for frame in islice(ClipReader(clip.path), min(CHUNK, info.usable_frames))
-    ]
+    frames = [frame.rgb() for frame in islice(clip.reader(), min(CHUNK, info.usable_frames))]
     flows = [quantised_flow(grey(a), grey(b), FlowSettings()) for a, b in pairwise(frames)]
     return sum(
         len(encode_chunk(chunk)) * info.usable_frames // len(chunk)

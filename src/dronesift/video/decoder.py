@@ -5,23 +5,29 @@ import logging
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import av
-import av.logging
 
 from dronesift.common.errors import DronesiftError
 from dronesift.video.clock import Clock
+from dronesift.video.containers import (
+    BROADCAST,
+    RAW_STREAMS,
+    TS_PACKET_SIZES,
+    kind_of,
+    logged_errors,
+    moving_pictures,
+    open_container,
+    unread_bytes,
+)
+from dronesift.video.depth import Stretch
 from dronesift.video.frame import Frame
 from dronesift.video.pixels import upright_pixels
 
-# Only formats that hold their own pictures: a playlist named .mp4 would open other files.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,ogg,dhav,h264,hevc,m4v,mjpeg"
-RAW_STREAMS = {"h264", "hevc", "m4v", "mjpeg"}
-TS_PACKET_SIZES = (188, 192, 204)
+DECLARE_A_LENGTH = {"matroska", "flv", "asf", "mxf", "ivf", "rm"}  # for all their streams together
 MAX_SIDE = 16384
 MAX_SIGNS = 20
 # Each thread holds a frame, so spare ones keep the cores decoding while the caller is busy.
@@ -33,9 +39,9 @@ logging.getLogger("libav").addHandler(logging.NullHandler())  # or decoding thre
 
 
 class UnreadableVideo(DronesiftError):
-    def __init__(self, path: Path, why: str) -> None:
-        super().__init__(path, why)
-        self.path, self.why = path, why
+    def __init__(self, path: Path, why: str, streams: int = 1) -> None:
+        super().__init__(path, why, streams)
+        self.path, self.why, self.streams = path, why, streams
 
     def __str__(self) -> str:
         return f"{self.path}: not a readable video ({self.why}). Export it from the recorder again."
@@ -48,8 +54,14 @@ class ThreadedDecodingFailed(Exception):
 class Decoder:
     """Iterate once for the frames. The public fields are final after that."""
 
-    def __init__(self, path: Path, cores: int = 1) -> None:
-        self.path = path
+    def __init__(self, path: Path, cores: int = 1, stream: int = 0) -> None:
+        """`stream` counts the file's video streams from 0."""
+        self.path, self._stream = path, stream
+        self.streams = 1
+        self.guessed_fps: float | None = None  # where the file has no times
+        self._stretch = Stretch()
+        self._read_to = self._all_packets = 0  # in bytes, and of every stream
+        self._end_s = 0.0  # of the stream that ends last
         self._threads = min(THREADS_PER_CORE * cores, MAX_THREADS) if cores > 1 else 1
         self.step_s = 0.0  # between frames, lately
         self.skipped_s = 0.0  # in jumps of its clock
@@ -62,10 +74,14 @@ class Decoder:
 
     def __iter__(self) -> Iterator[Frame]:
         with self._open() as container:
-            if not container.streams.video or not container.streams.video[0].codec_context:
+            streams = moving_pictures(container)
+            self.streams = len(streams)
+            if self._stream >= len(streams) or not (stream := streams[self._stream]).codec_context:
                 raise self._refusal("it has no video stream that can be decoded")
-            stream = container.streams.video[0]
-            clock = Clock(period=1 / float(stream.guessed_rate or stream.average_rate or 25))
+            rate = float(stream.guessed_rate or stream.average_rate or 25)
+            self.guessed_fps = rate if kind_of(container) in RAW_STREAMS else None
+            clock = Clock(period=1 / rate)
+            self.skipped_s = late_s = max(_start_s(stream) - _start_s(streams[0]), 0)
             index = -1
             for picture, stamp in self._threaded(container, stream):
                 skipped = clock.advance(stamp)
@@ -79,7 +95,7 @@ class Decoder:
                 self._touched |= lost > 0
                 self.intact_frames += not self._touched
                 index += 1 + lost
-                yield self._frame(picture, index, clock.now)
+                yield self._frame(picture, index, late_s + clock.now)
             if index < 0:
                 raise self._refusal(self.damage[0] if self.damage else "it holds no frames")
             shown_s = float(picture.duration * (stream.time_base or 0))
@@ -89,13 +105,12 @@ class Decoder:
         # A pipe would never end. Unlike pathlib's, this check raises nothing.
         if not os.path.isfile(self.path):  # noqa: PTH113
             raise self._refusal("it is gone, out of reach, or not a plain file")
-        options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
         try:
-            with _logged_errors() as errors:
-                # Absolute, so that a colon in the name is not read as a protocol.
-                container = av.open(
-                    str(self.path.absolute()), options=options, metadata_errors="replace"
-                )
+            with logged_errors() as errors:
+                container = open_container(self.path)
+            if kind_of(container) in BROADCAST:
+                container.close()
+                container = open_container(self.path, deeply=True)
         except av.FFmpegError as error:
             raise self._refusal(str(error.strerror)) from error
         # Opening reads ahead. What the demuxer met there, it will not report again.
@@ -134,10 +149,10 @@ class Decoder:
         slot_at = {e.pos + 8: e.timestamp for e in stream.index_entries} if is_avi else {}
         slots: list[int] = []
         base = stream.time_base or Fraction(0)
-        packets: Iterator[av.Packet[Any]] = container.demux(stream)
+        packets: Iterator[av.Packet[Any]] = self._own_packets(container, stream)
         while True:
             pictures: list[av.VideoFrame] = []
-            with _logged_errors() as errors:
+            with logged_errors() as errors:
                 try:
                     packet = next(packets, None)
                 except av.FFmpegError as error:
@@ -168,11 +183,24 @@ class Decoder:
                 ticks = heapq.heappop(slots) if slots else picture.pts
                 yield picture, None if ticks is None else ticks * base.numerator / base.denominator
 
+    def _own_packets(
+        self, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> Iterator["av.Packet[Any]"]:
+        """The others show how far the file goes."""
+        for packet in container.demux():
+            self._all_packets += 1
+            self._read_to = max(self._read_to, (packet.pos or 0) + packet.size)
+            if packet.pts is not None and packet.time_base:
+                ticks = packet.pts + (packet.duration or 0)
+                self._end_s = max(self._end_s, ticks * float(packet.time_base))
+            if packet.stream.index == stream.index:
+                yield packet
+
     def _frame(self, picture: av.VideoFrame, index: int, time_s: float) -> Frame:
         if max(picture.width, picture.height) > MAX_SIDE:
             raise self._refusal(f"its pictures are over {MAX_SIDE} pixels wide or high")
         try:
-            return Frame(index, time_s, upright_pixels(picture, round(picture.rotation / 90) % 4))
+            return Frame(index, time_s, upright_pixels(picture, self._stretch, time_s))
         except av.FFmpegError as error:
             raise self._refusal(f"its {picture.format.name} pixels cannot be converted") from error
 
@@ -184,7 +212,7 @@ class Decoder:
         step: float,
     ) -> None:
         """Look for a cut that every packet survived."""
-        kind = container.format.name.split(",")[0]
+        kind = kind_of(container)
         if kind == "mpegts":
             if all(self.path.stat().st_size % size for size in TS_PACKET_SIZES):
                 self._note("the file ends inside a packet")
@@ -197,6 +225,15 @@ class Decoder:
         elif (end := _declared_end(kind, stream)) and end - end_s > max(3 * step, 0.25):
             self._note(f"it ends at {end_s:.2f} s of a declared {end:.2f} s")
             self.lost_s += end - end_s
+        elif kind in DECLARE_A_LENGTH and (
+            end := (container.duration or 0) / av.time_base
+        ) - self._end_s > max(3 * step, 0.5):
+            self._note(f"it ends at {self._end_s:.2f} s of a declared {end:.2f} s")
+            self.lost_s += end - self._end_s
+        if not self.damage and (
+            unread := unread_bytes(self.path, kind, self._read_to, self._all_packets)
+        ):
+            self._note(f"{unread:,} bytes follow its last picture, as when two files are joined")
 
     def _note(self, sign: str, here: bool = False) -> None:
         if here and self._threads > 1:
@@ -206,7 +243,11 @@ class Decoder:
             self.damage.append(sign.strip())
 
     def _refusal(self, why: str) -> UnreadableVideo:
-        return UnreadableVideo(self.path, why)
+        return UnreadableVideo(self.path, why, self.streams)
+
+
+def _start_s(stream: av.VideoStream) -> float:
+    return float((stream.start_time or 0) * (stream.time_base or 0))
 
 
 def _declared_end(kind: str, stream: av.VideoStream) -> float | None:
@@ -216,15 +257,3 @@ def _declared_end(kind: str, stream: av.VideoStream) -> float | None:
     if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
     return None
-
-
-@contextmanager
-def _logged_errors() -> Iterator[list[tuple[int, str, str]]]:
-    """FFmpeg hides some damage from its callers and only logs it."""
-    av.logging.set_level(av.logging.ERROR)
-    av.logging.set_skip_repeated(False)
-    try:
-        with av.logging.Capture() as errors:
-            yield errors
-    finally:
-        av.logging.set_level(None)

@@ -14,7 +14,8 @@ class VideoInfo:
     # disagree on frame numbers or coordinates, so a label there may belong to another picture.
     usable_frames: int
     damage: list[str]
-    image_names: list[str]  # file stems, where the clip is a folder of images
+    image_names: list[str]  # file stems, where the clip is made of images
+    guessed_fps: float | None = None  # where the source has no times
 
     @property
     def frames(self) -> int:

@@ -14,6 +14,7 @@ from av.video.reformatter import ColorRange
 
 from dronesift.boxes import Array
 from dronesift.common.kernels import kernel
+from dronesift.video.depth import FULL, SAMPLE_PX, Stretch, stretched
 
 BT601 = 0.299, 0.114  # the shares of red and blue in luma
 MATRICES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # BT.709 and BT.2020, by FFmpeg's numbers
@@ -50,9 +51,16 @@ class Yuv420Pixels:
         _convert(*self._planes, self._factors, x, y, out)
 
 
-def upright_pixels(picture: av.VideoFrame, turns: int) -> Pixels:
+def upright_pixels(picture: av.VideoFrame, stretch: Stretch, time_s: float) -> Pixels:
+    turns = round(picture.rotation / 90) % 4
     if picture.format.name in ("yuv420p", "yuvj420p") and not turns:
         return Yuv420Pixels(picture)
+    if (bits := picture.format.components[0].bits) > 8:
+        size = min(picture.width, SAMPLE_PX), min(picture.height, SAMPLE_PX)
+        sample = picture.reformat(*size, "rgb48le", interpolation="POINT").to_ndarray()[..., 1]
+        if (window := stretch.window(sample, time_s, bits)).tolist() != [0, FULL]:
+            deep = picture.to_ndarray(format="rgb48le", threads=1)
+            return RgbPixels(np.rot90(stretched(deep, window), turns))
     return RgbPixels(np.rot90(picture.to_ndarray(format="rgb24", threads=1), turns))
 
 

@@ -1,11 +1,11 @@
-"""Read a clip, whether it is a video file or a folder of images."""
+"""Read a clip, whether it is a video file or images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dronesift.video.decoder import Decoder
 from dronesift.video.frame import Frame
-from dronesift.video.images import ImageFolder
+from dronesift.video.images import ImageSequence
 from dronesift.video.info import VideoInfo
 
 VIDEO_SUFFIXES = {
@@ -21,8 +21,10 @@ class ClipReader:
     A clip with no readable frame raises `DronesiftError`. A damaged one yields what survives.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._source = ImageFolder(path) if path.is_dir() else Decoder(path)
+    def __init__(self, path: Path, images: Sequence[Path] = ()) -> None:
+        """A clip that is made of `images` is read from those."""
+        self._images = images
+        self._source = ImageSequence(images) if images else Decoder(path)
         self._times: list[float] = []
         self._size = (0, 0)
         self._frames_of_first_size = 0
@@ -42,13 +44,14 @@ class ClipReader:
         return min(self._source.intact_frames, self._frames_of_first_size)
 
     def info(self) -> VideoInfo:
-        source = self._source
-        names = [image.stem for image in source.images] if isinstance(source, ImageFolder) else []
-        return VideoInfo(*self._size, self._times, self.usable_frames, source.damage, names)
+        source, names = self._source, [image.stem for image in self._images]
+        return VideoInfo(
+            *self._size, self._times, self.usable_frames, source.damage, names, source.guessed_fps
+        )
 
 
-def read_info(path: Path) -> VideoInfo:
-    reader = ClipReader(path)
+def read_info(path: Path, images: Sequence[Path] = ()) -> VideoInfo:
+    reader = ClipReader(path, images)
     for _ in reader:
         pass
     return reader.info()

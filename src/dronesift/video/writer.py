@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+import numpy as np
 
 from dronesift.boxes import Array
 from dronesift.common.files import replacing
@@ -21,7 +22,8 @@ def video_writer(path: Path, fps: int = 30, crf: int = 20) -> Iterator[Callable[
         def write(picture: Array) -> None:
             if not stream.codec_context.is_open:
                 stream.height, stream.width = (side + side % 2 for side in picture.shape[:2])
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="rgb24")
+            container.mux(stream.encode(frame))
 
         yield write
         container.mux(stream.encode())

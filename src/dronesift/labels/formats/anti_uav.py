@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dronesift.classes import TARGET
-from dronesift.labels.model import Box, ClipLabels
+from dronesift.labels.model import NO_PLACE, Box, ClipLabels
 from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
@@ -11,7 +11,7 @@ SUFFIXES = {".json"}
 
 
 def recognise(file: LabelFile) -> bool:
-    return b'"gt_rect"' in file.content()
+    return file.mentions("gt_rect")
 
 
 def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterator[ClipLabels]:
@@ -30,7 +30,7 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
             with file.at(f"frame {frame}"):
                 if not int(exists):
                     labels.checked.add(frame)
-                elif any(rectangle):  # a drone with no box leaves its frame unlabelled
-                    x, y, w, h = map(float, rectangle)
+                else:
+                    x, y, w, h = map(float, rectangle) if any(rectangle) else NO_PLACE
                     labels.boxes.append(Box(frame, TARGET, x - base, y - base, w, h, track=0))
         yield labels

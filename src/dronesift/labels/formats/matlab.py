@@ -1,6 +1,6 @@
 """MATLAB `groundTruth`: a row a frame, a column a class, one-based `x y w h`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dronesift.common.errors import DronesiftError
-from dronesift.labels.model import Box, ClipLabels, frame_range
+from dronesift.labels.model import NO_PLACE, Box, ClipLabels, around, frame_range, upright
 from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
@@ -54,9 +54,26 @@ def _ground_truth(file: LabelFile) -> Any:
     )
 
 
-def _rectangles(cell: Any) -> list[list[float]]:
-    if cell.dtype.names:  # boxes with attributes are structs
+def _rectangles(cell: Any) -> list[Sequence[float]]:
+    """Upright boxes. A point has no size, and a scene label no place either."""
+    cell = np.asarray(cell)
+    if cell.dtype.names:  # shapes with attributes are structs
         return [box for item in cell.ravel() for box in _rectangles(item["Position"])]
-    if cell.dtype == bool or cell.shape[-1] != 4:  # nothing, or a scene, line or point label
-        return []
-    return list(np.asarray(cell, float).reshape(-1, 4).tolist())
+    if cell.dtype == object:  # polygons and lines, each a row a corner
+        shapes = (np.asarray(shape, float).reshape(-1, 2) for shape in cell.ravel())
+        return [around(corners.tolist()) for corners in shapes if len(corners)]
+    if cell.dtype.kind in "bU" or cell.size == 1:  # a scene label, or the name of a file of masks
+        return [NO_PLACE] * bool(cell.size and cell.ravel()[0])
+    rows = cell.astype(float).reshape(-1, cell.shape[-1]).tolist() if cell.size else []
+    return list(map(_upright, rows))
+
+
+def _upright(row: list[float]) -> Sequence[float]:
+    match row:
+        case [x, y]:
+            return x, y, 0, 0
+        case [x, y, w, h, degrees]:  # about its centre
+            return upright(x - w / 2, y - h / 2, w, h, degrees)
+        case [x, y, w, h, x2, y2, w2, h2]:  # a cuboid's two faces
+            return around([(x, y), (x + w, y + h), (x2, y2), (x2 + w2, y2 + h2)])
+    return row if len(row) == 4 else NO_PLACE

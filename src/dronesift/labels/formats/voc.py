@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element
 
 from dronesift.boxes import NO_TRACK
 from dronesift.common.tables import flag
-from dronesift.labels.model import Box, ClipLabels, upright, whole
-from dronesift.labels.pictures import Picture, group_pictures
+from dronesift.labels.model import Box, upright, whole
+from dronesift.labels.pictures import Picture, Pictures
 from dronesift.labels.settings import LabelSettings
 from dronesift.labels.source import LabelFile, Tree
 
@@ -22,7 +22,7 @@ def recognise(file: LabelFile) -> bool:
     return bool(re.search(r"<annotation[\s>]", head)) and "<annotations" not in head
 
 
-def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterator[ClipLabels]:
+def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterator[Pictures]:
     exports: dict[Path, list[LabelFile]] = defaultdict(list)
     for file in files:
         folders = [folder for folder in file.path.parents[:4] if folder.name == "Annotations"]
@@ -36,12 +36,12 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
                 or any(map(_counts_from_zero, members))
                 else 1
             )
-        for labels in group_pictures(folder, (_picture(file, folder, base) for file in members)):
-            if base == 1 and settings.pixel_base == "auto":
-                labels.notes.append(
-                    "pixels are taken to count from 1; if not, set labels.pixel_base: 0"
-                )
-            yield labels
+        export = Pictures(folder, [_picture(file, folder, base) for file in members])
+        if base == 1 and settings.pixel_base == "auto":
+            export.notes.append(
+                "pixels are taken to count from 1; if not, set labels.pixel_base: 0"
+            )
+        yield export
 
 
 def _counts_from_zero(file: LabelFile) -> bool:
