@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import VIDEOS, cli
 
+from dronesift.dataset.alignment import MotionPeaks, find_misalignment
 from dronesift.video.writer import write_video
 
 FRAMES = 120
@@ -63,6 +64,19 @@ def test_every_fault_of_a_messy_dataset_is_reported_at_once(footage, tmp_path):
 def test_json_is_printed_even_for_a_path_that_is_not_there():
     status, audit = checked("nowhere")
     assert (status, audit["clips"]) == (1, [])
+
+
+@pytest.mark.parametrize("px_a_frame", [0.3, 0.6, 1.0])
+def test_a_slow_saturated_target_that_changes_only_at_its_rim_is_not_flagged(px_a_frame):
+    y, x = np.mgrid[:100, :340] + 0.5
+    centres, peaks = 20 + px_a_frame * np.arange(300), MotionPeaks(22)
+    for centre in centres:
+        # Soft in front and sharp behind, so that one rim changes more than the other.
+        inside = (5 - np.hypot(x - centre, y - 50)) / np.where(x > centre, 1.5, 0.5)
+        peaks.push((60 + 190 / (1 + np.exp(-inside.clip(-20, 20)))).astype(np.uint8))
+    boxes = np.array([(centre - 11, 39, 22, 22) for centre in centres])
+    assert np.nanmedian(abs(peaks.positions()[:, 0, 0] - centres)) < 1
+    assert find_misalignment(peaks.positions(), np.arange(300), boxes, 30) is None
 
 
 def flight(frame, kind):

@@ -39,6 +39,7 @@ class MotionPeaks:
             # A moving camera changes all the ground. A target stands out from what is round it.
             around = cv2.blur(change, (2 * WORKING_BOX_PX + 1,) * 2)
             found = _maxima(cv2.GaussianBlur(change, (0, 0), WORKING_BOX_PX / 6) - 2 * around)
+            found = _centred(found[:PEAKS], now)
             self._peaks[-1 - BASELINE][: len(found)] = found * np.divide(grey.shape[::-1], size)
 
     def positions(self) -> Array:
@@ -46,10 +47,25 @@ class MotionPeaks:
         return np.stack(self._peaks)
 
 
+def _centred(peaks: Array, grey: Array) -> Array:
+    """Moves each peak to the middle of the object that it lies on, if one stands out there.
+
+    A slow object of one shade changes only at its rim, and a peak on the rim reads as a delay.
+    """
+    contrast = cv2.absdiff(grey, cv2.medianBlur(grey, 2 * WORKING_BOX_PX + 1)).astype(np.float32)
+    objects = _maxima(cv2.GaussianBlur(contrast, (0, 0), WORKING_BOX_PX / 5))
+    if not len(objects):
+        return peaks
+    apart = np.linalg.norm(peaks[:, None] - objects, axis=2)
+    on_object = apart.min(axis=1) < WORKING_BOX_PX / 2
+    return np.where(on_object[:, None], objects[apart.argmin(axis=1)], peaks)
+
+
 def _maxima(heat: Array) -> Array:
+    """x and y to a fraction of a pixel, the highest first."""
     is_peak = (heat == cv2.dilate(heat, np.ones((5, 5), np.uint8))) & (heat > MIN_PEAK)
     y, x = np.add(np.nonzero(is_peak[1:-1, 1:-1]), 1)
-    best = np.argsort(-heat[y, x])[:PEAKS]
+    best = np.argsort(-heat[y, x])
     y, x = y[best], x[best]
 
     def vertex(low: Array, high: Array) -> Array:
@@ -81,6 +97,8 @@ class Misalignment:
 def find_misalignment(peaks: Array, frames: Array, boxes: Array, fps: float) -> Misalignment | None:
     """None when the labels fit as they are, and also when the motion cannot tell."""
     centres, sizes = boxes[:, :2] + boxes[:, 2:] / 2, np.sqrt(boxes[:, 2] * boxes[:, 3])
+    if not len(boxes) or np.ptp(centres, axis=0).max() < ON_TARGET * np.median(sizes):
+        return None  # boxes that stay put fit at any time
 
     def misses(guess: Misalignment) -> Array:
         """From each box's centre to the nearest peak, in box sizes. NaN where a frame has none."""
