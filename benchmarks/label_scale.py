@@ -42,9 +42,9 @@ def coco() -> Iterator[str]:
     yield f'{{"categories": [{{"id": 1, "name": "drone"}}], "images": {json.dumps(images)},'
     for track in range(TRACKS):
         for frame, x, y in places(track):
-            box = {"id": (number := track * FRAMES + frame), "image_id": frame, "category_id": 1}
-            box |= {"bbox": [round(x, 2), y, 6, 6], "area": 36, "iscrowd": 0}
-            yield ("," if number else '"annotations": [') + json.dumps(box)
+            ids = {"id": (number := track * FRAMES + frame), "image_id": frame, "category_id": 1}
+            box = {"bbox": [round(x, 2), y, 6, 6], "area": 36, "iscrowd": 0}
+            yield ("," if number else '"annotations": [') + json.dumps(ids | box)
     yield "]}"
 
 

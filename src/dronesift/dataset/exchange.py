@@ -71,7 +71,7 @@ def load_labels(
         table, own_notes, _ = place_all(clip, parts, seen, settings, size)
         notes += own_notes
         stated = (seen.width, seen.height) if seen else size or parts[0].size
-        tables.append(ClipTable(clip, table, stated, seen and seen.frames))
+        tables.append(ClipTable(clip, table, stated, seen.frames if seen else None))
     for note in condensed(notes):
         warn(note)
     return tables

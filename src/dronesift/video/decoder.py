@@ -212,7 +212,7 @@ class Decoder:
         step: float,
     ) -> None:
         """Look for a cut that every packet survived."""
-        kind = kind_of(container)
+        kind, declared_s = kind_of(container), (container.duration or 0) / av.time_base
         if kind == "mpegts":
             if all(self.path.stat().st_size % size for size in TS_PACKET_SIZES):
                 self._note("the file ends inside a packet")
@@ -225,11 +225,9 @@ class Decoder:
         elif (end := _declared_end(kind, stream)) and end - end_s > max(3 * step, 0.25):
             self._note(f"it ends at {end_s:.2f} s of a declared {end:.2f} s")
             self.lost_s += end - end_s
-        elif kind in DECLARE_A_LENGTH and (
-            end := (container.duration or 0) / av.time_base
-        ) - self._end_s > max(3 * step, 0.5):
-            self._note(f"it ends at {self._end_s:.2f} s of a declared {end:.2f} s")
-            self.lost_s += end - self._end_s
+        elif kind in DECLARE_A_LENGTH and declared_s - self._end_s > max(3 * step, 0.5):
+            self._note(f"it ends at {self._end_s:.2f} s of a declared {declared_s:.2f} s")
+            self.lost_s += declared_s - self._end_s
         if not self.damage and (
             unread := unread_bytes(self.path, kind, self._read_to, self._all_packets)
         ):

@@ -44,7 +44,7 @@ def sequences(images: Iterable[Path], whole: bool) -> tuple[dict[str, list[Path]
     With `whole`, numbers with gaps are stills: frames that were dealt out to train and test.
     """
     named: dict[str, list[Path]] = defaultdict(list)
-    stills = []
+    stills: list[Path] = []
     for image in sorted(images, key=natural_order):
         (named[name[0]] if (name := frame_name(image.stem)) else stills).append(image)
     films = {start: alike for start, alike in named.items() if _is_sequence(alike, whole)}

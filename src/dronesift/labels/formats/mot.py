@@ -44,13 +44,13 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
         is_cvat = bool(names_file) or layout.like_cvat
         frame_base, base = settings.frame_base, settings.pixel_base
         if frame_base == "auto":
-            frame_base = int(not layout.has_frame_0)
+            frame_base = 0 if layout.has_frame_0 else 1
             if frame_base and not (is_cvat or info):
                 labels.notes.append(
                     "frames are taken to count from 1; if not, set labels.frame_base: 0"
                 )
         if base == "auto":
-            base = int(frame_base and not is_cvat)
+            base = 1 if frame_base and not is_cvat else 0
             if base:
                 labels.notes.append(
                     "pixels are taken to count from 1; if not, set labels.pixel_base: 0"

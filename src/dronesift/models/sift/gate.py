@@ -79,7 +79,7 @@ class ChangeGate:
         slack = MISALIGNMENT * (frame.time_s - self._moved_s <= settings.background_s)
         limits = settings.min_change, settings.noise_factor, slack
         cells, shifted = _judge(change, texture, self._noise, noise_rate, *limits)
-        deaf = np.count_nonzero(self._noise > DEAFENING / settings.noise_factor)
+        deaf = int(np.count_nonzero(self._noise > DEAFENING / settings.noise_factor))
         return Change(
             (cells + 0.5) * (CELL * SHRINK), shifted or jumped, deaf > self._noise.size / 3
         )
