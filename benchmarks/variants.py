@@ -34,11 +34,12 @@ VARIANTS = {
     "x2": Variant("scale=iw*2:ih*2:flags=bicubic", zoom=2),
     "x3": Variant("scale=iw*3:ih*3:flags=bicubic", zoom=3),
     "grey": Variant("hue=s=0"),
-    "inverted": Variant("hue=s=0,negate"),
+    "inverted": Variant("hue=s=0; negate"),
     "fog": Variant(_dimmed(0.25, 150)),
-    "dusk": Variant(_dimmed(0.4, 16) + ",noise=c0s=6:c0f=t:all_seed=1", crf=23),
+    "dusk": Variant(_dimmed(0.4, 16) + "; noise=c0s=6:c0f=t:all_seed=1", crf=23),
     "crf33": Variant(crf=33, preset="veryfast"),
-    "interlaced": Variant("tinterlace=mode=interleave_top,setfield=tff"),
+    # The top field of one frame with the bottom field of the next. PyAV has no `tinterlace`.
+    "interlaced": Variant("setfield=tff; separatefields; select=lt(mod(n+1,4),2); weave"),
 }
 
 
@@ -52,7 +53,7 @@ def write_variant(job: tuple[Path, str, Path]) -> None:
     ):
         graph = av.filter.Graph()
         steps = [graph.add_buffer(template=video.streams.video[0])]
-        for step in f"trim=duration={SECONDS},{variant.filters},format=yuv420p".split(","):
+        for step in f"trim=duration={SECONDS}; {variant.filters}; format=yuv420p".split("; "):
             kind, _, arguments = step.partition("=")
             steps.append(graph.add(kind, arguments or None))
         graph.link_nodes(*steps, graph.add("buffersink")).configure()
