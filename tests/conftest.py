@@ -1,12 +1,9 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
-import numpy as np
 import pytest
-import torch
-from helpers import TINY_SAMPLE, flight, sky
+from helpers import TINY_SAMPLE
 from hypothesis import settings
 
 from dronesift.dataset.extraction import extract_frames
@@ -14,11 +11,6 @@ from dronesift.dataset.flow_shards import extract_flow
 from dronesift.dataset.labelling import label_dataset
 from dronesift.flow.settings import FlowSettings
 from dronesift.labels.settings import LabelSettings
-from dronesift.models.card import load_model
-from dronesift.models.model import Model
-from dronesift.models.sift.quantise import to_int8
-from dronesift.models.sift.train import start_from
-from dronesift.models.thresholds import Thresholds
 from dronesift.simulation.sample import write_sample
 
 os.environ.update(
@@ -72,17 +64,3 @@ def gpus():
     if subprocess.run(probe, env=os.environ | {"CUDA_VISIBLE_DEVICES": GPUS}).returncode:
         pytest.skip("needs a GPU")
     return GPUS
-
-
-@pytest.fixture(scope="session")
-def drone_model(tmp_path_factory):
-    """The shipped model with one class, so that it takes every drawing for a drone."""
-    shipped = Model.of(load_model())
-    changes = {"classes": ("drone",), "thresholds": Thresholds(score=0.3)}
-    model = Model(shipped.card.model_copy(update=changes)).eval()
-    start_from(model, shipped)
-    pictures = np.stack(sky(17, flight(0, ((40, 40), 0), ((90, 50), 17))))
-    window = torch.from_numpy(pictures[[0, 6, 8, 10, 16]]).permute(0, 3, 1, 2)[None]
-    path = tmp_path_factory.mktemp("model") / "drone.safetensors"
-    replace(model.stored(), int8=to_int8(model, [window.contiguous()])).save(path)
-    return path

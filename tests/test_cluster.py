@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -13,6 +14,8 @@ from projects import digests, environment, shell, tiny_project
 
 from dronesift.archive.results import OUTPUTS
 from dronesift.common.cluster import keeping_to_this_machine
+from dronesift.models.card import load_model
+from dronesift.models.weights import save_classifier
 from dronesift.simulation.sample import write_sample
 from dronesift.simulation.settings import SampleSettings
 
@@ -58,19 +61,17 @@ def with_a_worker_killed(command, folder, unfinished, owner, **settings):
     return nodes
 
 
-def test_shards_and_detections_equal_the_local_ones(cluster, drone_model, tmp_path):
+def test_shards_and_detections_equal_the_local_ones(cluster, tmp_path):
     address, owner = cluster
     write_sample(tmp_path / "raw", SampleSettings(clips=6, frames=64, size=(320, 192)))
     local = tiny_project(tmp_path / "local", tmp_path / "raw", "sift")
     stages = "python stages/frames.py; python stages/flow.py"
     shell(f"{stages}; python stages/labels.py; python stages/split.py", local)
-    (local / "data/weights").mkdir()
-    shutil.copy(drone_model, local / "data/weights/sift.safetensors")
+    shipped = load_model()
+    replace(shipped, classifier={}).save(local / "data/weights/sift.safetensors")
+    save_classifier(local / "data/classifiers/sift.safetensors", shipped.classifier)
     spread = shutil.copytree(local, tmp_path / "spread", ignore=shutil.ignore_patterns("*.npz"))
-    predict, scan = (
-        "python stages/predict.py sift",
-        f'dronesift scan ../raw --out scan --model "{drone_model}"',
-    )
+    predict, scan = ("python stages/predict.py sift", "dronesift scan ../raw --out scan")
     shell(f"{predict}; {scan}", local)
 
     nodes = with_a_worker_killed(

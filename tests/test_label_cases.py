@@ -270,6 +270,7 @@ def test_without_a_test_folder_validation_is_shared_out():
     assert with_image_splits(clips)["split"].tolist() == ["train"] * 4 + ["val", "test"] * 2
 
 
+@pytest.mark.slow
 @given(
     data=st.data(),
     case=st.sampled_from(

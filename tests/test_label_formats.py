@@ -336,6 +336,7 @@ def test_public_label_studio_file():
     assert (len(boxes), boxes["frame"].nunique(), boxes["track"].nunique()) == (100, 32, 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("band", ["visible", "infrared"])
 def test_matlab_gives_every_box_of_the_halmstad_reference(band):
     order = ["clip", "frame", "label"]

@@ -49,7 +49,7 @@ def test_the_scan_page(opened, tmp_path):
     for number in range(62):
         shutil.copy(video, tmp_path / f"in/copy {number}.mp4")
     shutil.copy(VIDEOS / "text.mp4", tmp_path / f"in/bad {NAME}.mp4")
-    classes = f"{LABEL}1", f"{LABEL}2", "drone", f"{LABEL}3"
+    classes = f"{LABEL}1", "drone", f"{LABEL}2", f"{LABEL}3"  # so that a drone gets a label
     load_model().with_card(classes=classes).save(model := tmp_path / NAME)
     events = scan(tmp_path / "in", tmp_path / "out", model=model, min_score=0.05).events
     page = opened(tmp_path / "out/report.html")

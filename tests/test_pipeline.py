@@ -45,7 +45,7 @@ def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
     set_params(
         checkout,
         {
-            "detectors.cudm.thresholds.gate": {"limit_db": -100, "loss_quantile": 1},
+            "detectors.cudm.thresholds.gate": {"limit_db": 100, "loss_quantile": 1},
             "detectors.spatiotemporal.train.steps": 5,
         },
     )

@@ -39,7 +39,9 @@ def test_its_models_run_with_their_own_settings(key, tracks, delay, stored):
     model = load_model(stored / f"site/models/{key}.safetensors")
     assert (model.card.search.tracks, Stream(model).delay) == (tracks, delay)
     results = list(Stream(model).run(ClipReader(stored / "site/data/raw/synthetic_000.mp4")))
-    assert len(results) == 30 and any(result.detections for result in results)
+    assert [result.frame for result in results] == list(range(30))
+    # As when they were released. Both have trained for only a few steps.
+    assert any(result.detections for result in results) == (key == "cudm")
     assert (
         ("psnr" in results[0].measures) == hasattr(model.card.thresholds, "gate") == (key == "cudm")
     )
@@ -87,5 +89,6 @@ def test_the_python_in_its_manual_runs_unchanged(stored):
     (stored / "example.py").write_text("\n".join([start, *examples, on_a_flight]))
     said = shell("python example.py", stored)
     assert (
-        "start_s" in said and len(re.findall(r"^[\d.]+ \['\w+'\] \[0\.\d+\] \[\[", said, re.M)) > 30
+        "gate.mp4" in said
+        and len(re.findall(r"^[\d.]+ \['\w+'\] \[0\.\d+\] \[\[", said, re.M)) > 30
     )

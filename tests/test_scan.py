@@ -52,10 +52,8 @@ def archive(recorded, tmp_path):
 
 
 @pytest.fixture
-def run(archive, drone_model, tmp_path):
-    return lambda paths=archive, **options: scan(
-        paths, tmp_path / "out", model=drone_model, **options
-    )
+def run(archive, tmp_path):
+    return lambda paths=archive, **options: scan(paths, tmp_path / "out", **options)
 
 
 def test_a_flight_is_one_event_with_its_times_and_path(run, archive, tmp_path):
@@ -77,12 +75,15 @@ def test_a_flight_is_one_event_with_its_times_and_path(run, archive, tmp_path):
     assert digests(archive, "**/*") == before
 
 
-def test_scan_finds_what_the_predict_stage_does(run, archive, drone_model, tmp_path):
+def test_scan_finds_what_the_predict_stage_does(run, archive, tmp_path):
     run()
     clip = Clip("gate/flight", archive / "gate/flight.mp4")
-    predicted, _ = predict_clips(load_model(drone_model), {clip: set()}, PredictSettings())
+    predicted, _ = predict_clips(load_model(), {clip: set()}, PredictSettings())
     scanned = pd.read_parquet(tmp_path / "out/detections.parquet").drop(columns="event")
-    pd.testing.assert_frame_equal(scanned, predicted[list(scanned)], check_dtype=False)
+    # Predictions have a row for each class of an object. A scan has one for the object.
+    objects = predicted.sort_values("score").drop_duplicates(["frame", "track"], keep="last")
+    objects = objects.sort_index().assign(score=objects["objectness"]).reset_index()
+    pd.testing.assert_frame_equal(scanned, objects[list(scanned)], check_dtype=False)
 
 
 def test_times_come_from_timestamps(run):
@@ -138,7 +139,7 @@ def test_cameras_that_take_turns_in_a_folder_are_told_apart_by_their_view(pictur
     ]
 
 
-def test_bad_files_are_named_and_never_read_as_no_drones(drone_model, tmp_path):
+def test_bad_files_are_named_and_never_read_as_no_drones(tmp_path):
     plain_video(tmp_path / "in/fine.mp4", size=(64, 64))
     for name in ("text.mp4", "truncated_at_packet.mp4"):
         shutil.copy(VIDEOS / name, tmp_path / "in")
@@ -156,6 +157,7 @@ def test_bad_files_are_named_and_never_read_as_no_drones(drone_model, tmp_path):
     assert cli("scan", tmp_path / "in/fine.mp4", "--out", tmp_path / "out").exit_code == 0
 
 
+@pytest.mark.slow
 def test_every_awkward_video_gets_its_known_outcome_with_threads(run, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     expected = pd.read_csv(VIDEOS / "expected.csv").query("outcome != 'ok'")
@@ -167,20 +169,20 @@ def test_every_awkward_video_gets_its_known_outcome_with_threads(run, monkeypatc
 
 def test_a_rerun_does_only_new_and_changed_files(run, archive, pictures, tmp_path):
     assert (run().scanned, run().scanned) == (2, 0)
+    (old_picture,) = re.findall(r"pictures/[\w-]+\.jpg", (tmp_path / "out/report.html").read_text())
+    assert (tmp_path / "out" / old_picture).exists()
     shutil.copy(archive / "gate/flight.mp4", archive / "=new.mp4")
     write_video(archive / "gate/flight.mp4", pictures[:20])
     done = run()
     assert (done.scanned, done.events["file"].tolist()) == (2, ["=new.mp4"])
     assert ",'=new.mp4," in (tmp_path / "out/events.csv").read_text()  # not a formula
-    assert len(list(tmp_path.glob("out/pictures/*"))) == 1
+    assert not (tmp_path / "out" / old_picture).exists()
 
 
-def test_a_new_threshold_or_length_searches_nothing_again(
-    run, archive, drone_model, tmp_path, monkeypatch
-):
+def test_a_new_threshold_or_length_searches_nothing_again(run, archive, tmp_path, monkeypatch):
     assert run(min_score=0.99).events.empty
     assert run().scanned == 0  # it decodes once more, for the new event's picture
-    scan(archive, tmp_path / "fresh", model=drone_model)
+    scan(archive, tmp_path / "fresh")
     everything = *OUTPUTS, "pictures/*"
     assert digests(tmp_path / "out", *everything) == digests(tmp_path / "fresh", *everything)
     monkeypatch.delattr(Decoder, "__iter__")
@@ -190,20 +192,20 @@ def test_a_new_threshold_or_length_searches_nothing_again(
 
 
 @pytest.mark.parametrize(("fps", "complete"), [(1, False), (2, True)])
-def test_a_rate_too_low_to_search_is_no_clean_scan(fps, complete, pictures, drone_model, tmp_path):
+def test_a_rate_too_low_to_search_is_no_clean_scan(fps, complete, pictures, tmp_path):
     write_video(tmp_path / "slow.mp4", pictures[::10], fps)
-    done = cli("scan", tmp_path / "slow.mp4", "--out", tmp_path / "out", "--model", drone_model)
+    done = cli("scan", tmp_path / "slow.mp4", "--out", tmp_path / "out")
     assert done.exit_code == (0 if complete else 3)
     assert ("frame rate is too low: 1 fps" in done.stderr) != complete
     assert len(pd.read_csv(tmp_path / "out/events.csv")) == 1
 
 
 @pytest.mark.slow
-def test_a_killed_scan_says_so_and_resumes(run, archive, drone_model, tmp_path):
+def test_a_killed_scan_says_so_and_resumes(run, archive, tmp_path):
     run()
     for number in range(8):
         shutil.copy(archive / "gate/flight.mp4", archive / f"copy {'abcdefgh'[number]}.mp4")
-    command = ["dronesift", "scan", archive, "--out", tmp_path / "out", "--model", drone_model]
+    command = ["dronesift", "scan", archive, "--out", tmp_path / "out"]
     killed = subprocess.Popen(command, env=environment())
     while len(list(tmp_path.glob("out/.scan/*-*.json"))) < 4:
         assert killed.poll() is None
@@ -213,7 +215,7 @@ def test_a_killed_scan_says_so_and_resumes(run, archive, drone_model, tmp_path):
     assert "INCOMPLETE" in (tmp_path / "out/report.html").read_text()
     assert not json.loads((tmp_path / "out/summary.json").read_text())["complete"]
     assert 0 < run().scanned <= 6
-    scan(archive, tmp_path / "unbroken", model=drone_model)
+    scan(archive, tmp_path / "unbroken")
     everything = *OUTPUTS, "pictures/*", "**/*.partial"
     assert digests(tmp_path / "out", *everything) == digests(tmp_path / "unbroken", *everything)
 
@@ -236,9 +238,9 @@ def test_two_scans_cannot_share_a_folder(run, tmp_path):
         run()
 
 
-def test_videos_of_the_results_play_and_are_not_taken_for_footage(archive, drone_model):
+def test_videos_of_the_results_play_and_are_not_taken_for_footage(archive):
     for out in (archive / "found", archive):
-        done = scan(archive, out, model=drone_model, clips=True, annotate=True)
+        done = scan(archive, out, clips=True, annotate=True)
         assert done.summary["files"] == {"ok": 2}
     (clip,) = archive.glob("found/clips/*.mp4")
     assert read_info(clip).frames == pytest.approx(120, abs=8)
@@ -265,6 +267,7 @@ def test_a_folder_with_no_video_is_an_error_and_no_clean_scan(run, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_the_shipped_model_scans_without_importing_torch(archive, tmp_path):
     script = "from dronesift.archive import scan; scan('archive', 'out'); import sys"
     assert shell(f'python -c "{script}; print(*sys.modules)"', tmp_path).split().count("torch") == 0
@@ -301,7 +304,7 @@ def test_the_manuals_examples_run(archive, tmp_path):
     shell("".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)), tmp_path, FOOTAGE=archive)
     examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     (tmp_path / "example.py").write_text("\n".join([f"FOOTAGE = '{archive}'", *examples]))
-    assert "DataFrame" in shell("python example.py", tmp_path, DRONESIFT_WORKERS=2)
+    assert "gate/flight.mp4" in shell("python example.py", tmp_path, DRONESIFT_WORKERS=2)
     assert len(examples) == 2 and (tmp_path / "sift.onnx").exists()
     assert cli("labels", tmp_path / "found/detections.parquet").stdout.startswith("clip,frame")
 

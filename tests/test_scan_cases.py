@@ -228,6 +228,7 @@ def test_a_flight_is_joined_across_recorders_names(run):
     assert files.str.split("/").str[0].tolist() == ["control", "dahua", "frigate"]
 
 
+@pytest.mark.slow
 @given(data=st.data())
 def test_a_spoilt_archive_is_searched_whole_or_says_what_was_not(tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("spoilt")
@@ -268,6 +269,8 @@ def test_ctrl_c_stops_every_worker_and_says_how_to_go_on(archive, tmp_path):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # As in a terminal. A background job would pass on its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while len(list(tmp_path.glob("out/.scan/.*parquet*.partial"))) < 2 or not any(
         tmp_path.glob("out/.scan/*-*.json")

@@ -74,6 +74,7 @@ def test_only_new_or_changed_clips_are_computed(footage, tmp_path):
     assert update(FlowSettings(window=5)) == (0, 5)
 
 
+@pytest.mark.slow
 def test_every_awkward_video_extracts_in_one_dataset(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DRONESIFT_WORKERS", "2")
     extract_frames(VIDEOS, tmp_path / "frames")

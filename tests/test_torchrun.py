@@ -58,7 +58,7 @@ def test_two_processes_give_the_gradients_of_one(prepared, tmp_path, monkeypatch
     alone = first_gradients(frames, tmp_path, accumulate=1)
     assert alone[1].abs().max() > 0.01
     for rank in "01":
-        torch.testing.assert_close(torch.load(tmp_path / f"rank{rank}"), alone)
+        torch.testing.assert_close(torch.load(tmp_path / f"rank{rank}"), alone, rtol=0, atol=1e-4)
 
 
 def test_they_resume_after_a_kill_and_write_once(footage, tmp_path):

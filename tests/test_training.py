@@ -71,6 +71,7 @@ def test_each_detector_can_overfit_a_few_crops(key, training, tmp_path):
         assert box_iou(boxes[classes.argmax(1) == label][:1], torch.tensor([box])).item() > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gradient", ["spatial", "temporal"])
 def test_the_predictor_can_overfit_a_few_frames(gradient, training, tmp_path):
     torch.manual_seed(0)
