@@ -322,3 +322,16 @@ def test_an_export_of_detections_keeps_ids_and_calls_no_frame_empty():
         "score": 0.9,
         "event": 3,
     }
+
+
+def test_an_empty_cell_does_not_move_the_columns_after_it():
+    Path("a.txt").write_text("1,1,10,20,30,40,1,-1,-1,-1\n2,1,,20,30,40,1,-1,-1,-1\n")
+    with pytest.raises(DronesiftError, match=r"a\.txt, line 2"):
+        cli("labels", "a.txt")
+
+
+@pytest.mark.parametrize("row", ["1.5,2,3,4", '"1.5","2","3","4"', "1,5;2;3;4;", "1.5\t2\t3\t4"])
+def test_a_box_a_line_as_a_spreadsheet_saves_it(row):
+    Path("gt.csv").write_text(f"{row}\r\n,,,\r\n")
+    (labels,) = load_labels(Path("gt.csv"), LabelSettings())
+    assert labels.table[XYWH].to_numpy().tolist() == [[1.5, 2, 3, 4]]

@@ -1,5 +1,6 @@
 """The entry point."""
 
+import sys
 from importlib.metadata import version
 from typing import Annotated
 
@@ -38,5 +39,6 @@ def options(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with exit_on_error():
         app()

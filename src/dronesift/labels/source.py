@@ -1,6 +1,7 @@
 """Label files, on disk or inside a zip, behind one interface."""
 
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -168,3 +169,11 @@ class Tree(ExitStack):
 
 def _on_disk(path: Path) -> LabelFile:
     return LabelFile(path, path.stat().st_size, partial(path.open, "rb"))
+
+
+def number_cells(line: str) -> list[str]:
+    """Of a row of numbers. An empty cell keeps its place, or the rest would change columns."""
+    line = line.replace('"', "").strip().rstrip(",;")
+    if ";" in line:  # then any comma marks decimals
+        line = line.replace(",", ".")
+    return re.split(r"\s*[,;]\s*| *\t *| +", line)

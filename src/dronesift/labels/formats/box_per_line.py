@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dronesift.classes import TARGET
 from dronesift.labels.model import Box, ClipLabels
 from dronesift.labels.settings import LabelSettings
-from dronesift.labels.source import LabelFile, Tree
+from dronesift.labels.source import LabelFile, Tree, number_cells
 
 SUFFIXES = {".txt", ".csv"}
-ROW = re.compile(r"(?:(?:-?\d[\d.e+]*|nan)(?:\s*[,;]\s*|\s+|$)){4}", re.IGNORECASE)
+NUMBER = re.compile(r"-?\d[\d.e+-]*|nan", re.IGNORECASE)
 
 
 def recognise(file: LabelFile) -> bool:
     """Any table might have four numbers, so its name must say that they are labels."""
     named = file.expected or re.search(r"gt|truth|anno", "/".join(file.path.parts[-2:]), re.I)
-    lines = file.head().strip().splitlines()[:10]
-    return bool(named and lines) and all(ROW.fullmatch(line.strip()) for line in lines)
+    first = number_cells((file.head().strip().splitlines() or [""])[0])
+    return bool(named) and len(first) == 4 and all(map(NUMBER.fullmatch, first))
 
 
 def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterator[ClipLabels]:
@@ -25,7 +25,7 @@ def read(files: list[LabelFile], tree: Tree, settings: LabelSettings) -> Iterato
         labels = ClipLabels(file.path)
         for frame, (place, line) in enumerate(file.lines()):
             with file.at(place):
-                if len(cells := re.split(r"\s*[,;]\s*|\s+", line.rstrip(",;"))) != 4:
+                if len(cells := number_cells(line)) != 4:
                     raise ValueError(f"{len(cells)} values, where x, y, w and h are 4")
                 x, y, w, h = map(float, cells)
             if w > 0 or h > 0:

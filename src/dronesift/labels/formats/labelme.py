@@ -38,6 +38,8 @@ def _picture(file: LabelFile) -> Picture:
                 points = [(x - radius, y - radius), (x + radius, y + radius)]
             elif shape.get("shape_type") in ("point", "points", "line", "linestrip"):
                 points = points[:1]
-            boxes.append(Box(0, str(shape["label"]), *around(points), bool(shape.get("difficult"))))
+            boxes.append(
+                Box(0, str(shape["label"] or ""), *around(points), bool(shape.get("difficult")))
+            )
     # The file is renamed with its image, and `imagePath` is not.
     return Picture(file.path.stem + ".png", size, boxes)

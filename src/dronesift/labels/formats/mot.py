@@ -10,11 +10,11 @@ from itertools import dropwhile
 from dronesift.classes import TARGET
 from dronesift.labels.model import Box, ClipLabels, frame_range, whole
 from dronesift.labels.settings import LabelSettings
-from dronesift.labels.source import LabelFile, Tree
+from dronesift.labels.source import LabelFile, Tree, number_cells
 
 SUFFIXES = {".txt", ".csv"}
 CHECKED_FRAMES = "frames.checked"  # ours, in an export where the rest are not known to be empty
-ROW = re.compile(r'^[ "]*\d+(\.0*)?"?( *[,;\t][ "]*-?\d[\d.e+-]*"?){5,}[,;\s]*$', re.MULTILINE)
+ROW = re.compile(r'^[ "]*\d+(\.0*)?"?( *[,;\t][ "]*-?\d[\d.eE+-]*"?){5,}[,;\s]*$', re.MULTILINE)
 
 
 def recognise(file: LabelFile) -> bool:
@@ -23,8 +23,8 @@ def recognise(file: LabelFile) -> bool:
     head = file.head().replace("\r", "\n")
     if not (row := ROW.search(head)):
         return file.path.name.lower() == "gt.txt" and not head.strip()
-    cells, above = _cells(row[0].strip()), head[: row.start()].strip().splitlines()
-    names = _cells(above[-1].strip()) if above else []
+    cells, above = number_cells(row[0].strip()), head[: row.start()].strip().splitlines()
+    names = number_cells(above[-1].strip()) if above else []
     is_other_table = len(names) == len(cells) and not re.search(r"id|track|object", names[1], re.I)
     return len(cells) <= 10 and float(cells[1]).is_integer() and not is_other_table
 
@@ -91,17 +91,11 @@ class _Layout:
 
 def _rows(file: LabelFile) -> Iterator[tuple[str, list[str]]]:
     """A title or a header may stand above the first."""
-    return ((place, _cells(line)) for place, line in dropwhile(_is_words, file.lines()))
+    return ((place, number_cells(line)) for place, line in dropwhile(_is_words, file.lines()))
 
 
 def _is_words(line: tuple[str, str]) -> bool:
     return line[1].lstrip('"')[:1].isalpha()
-
-
-def _cells(line: str) -> list[str]:
-    if ";" in line:  # then any comma marks decimals
-        line = line.replace(",", ".")
-    return line.replace('"', "").replace(";", " ").replace(",", " ").split()
 
 
 def _class_name(number: int, names: list[str]) -> str:
