@@ -19,7 +19,9 @@ REGION_PX = 96  # round a change, whose size is not known
 MARGIN_PX = 16  # a region answers only for points this far inside it
 CONTEXT_PX, MIN_REGION_PX = 16, 64  # round a track
 EDGE_PX = 12  # and what it finds nearer than this to a cut edge is only part of something
-SMALLEST_PX, LARGEST_PX = 18, 110  # of a box that a scale answers for. The finest has no smallest
+# Of a box that a scale answers for; the finest has no smallest. The network gives any speck a box
+# of 20 px or more, so a smaller one at a coarse scale says nothing of the object's size.
+SMALLEST_PX, LARGEST_PX = 30, 110
 LARGE_CHANGE = 0.03  # the share of a coarse region's cells that must change for it to be searched
 MAX_SHARE = 0.5  # of the picture; past this, one pass over all of it is cheaper than regions
 PAN_SWEEP_PX = 48  # of new scene that has come into view
@@ -50,7 +52,7 @@ class RegionProposer:
     ) -> tuple[list[RegionOfInterest], float]:
         """And their share of the work that a sweep would take."""
         settings, picture = self.settings, frame.size
-        scales = [s for s in settings.scales if s == 1 or min(picture) >= 2 * SMALLEST_PX * s]
+        scales = [s for s in settings.scales if s == 1 or min(picture) >= SMALLEST_PX * s]
         sweep = _sweep(picture, tuple(scales))
         if not settings.gate:
             return sweep, 1.0
@@ -102,7 +104,7 @@ def _following(expected: Array, scales: list[int], picture: Size) -> list[Region
         _around(x + side / 2, y + side / 2, side / scale + 2 * CONTEXT_PX, scale, picture)
         for x, y, side, _ in expected.tolist()
         for scale in scales
-        if (scale == 1 or side >= 1.2 * SMALLEST_PX * scale)
+        if (scale == 1 or side >= SMALLEST_PX * scale)
         and (scale == scales[-1] or side <= LARGEST_PX * scale)
     ]
 
