@@ -106,6 +106,7 @@ stages:
       outs:
         - data/predictions/${key}.parquet
         - data/timelines/${key}.parquet
+        - data/pretrained/${key} # the same of the model that it was fine-tuned from, if any
 
   evaluate:
     foreach: ${detectors}
@@ -119,6 +120,7 @@ stages:
         - data/classifiers/${key}.safetensors
         - data/predictions/${key}.parquet
         - data/timelines/${key}.parquet
+        - data/pretrained/${key}
         - data/fingerprints/evaluate-${key}
       params:
         - detectors.${key}.search

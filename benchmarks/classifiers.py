@@ -57,6 +57,7 @@ def main() -> None:
     columns: dict[str, dict[str, str]] = {}
     for name, changes in STUDIES[options.study].items():
         model = trained(options.project / "data", load_model(options.model), changes, options.out)
+        model.save(options.out / f"{name.replace(' ', '-')}.safetensors")
         run = Run(model, options.out)
         columns[name] = {
             key: row[0] for key, row in elsewhere(run, options.elsewhere)[-1].rows.items()

@@ -13,7 +13,8 @@ from dronesift.project.stage import run_stage
 def main(params: Params, key: str) -> None:
     detector, data = params.detectors[key], Path("data")
     out = data / f"classifiers/{key}.safetensors"
-    if not (settings := detector.classifier):
+    start, settings = detector.starting_model(), detector.classifier
+    if not (start or settings):
         save_classifier(out, {})
         return
     # Only now, since torch takes seconds to import.
@@ -21,10 +22,14 @@ def main(params: Params, key: str) -> None:
     from dronesift.training.checkpoints import checkpoints
     from dronesift.training.classifier import train_classifier
     from dronesift.training.footage import Footage, held_out
+    from dronesift.training.tuning import tune_classifier
 
-    training = Footage(
-        labels_in(data, "train"), data / "frames", rendered=settings.rendered_share > 0
-    )
+    labels, rendered = labels_in(data, "train", clutter=True), detector.train.rendered_share > 0
+    training = Footage(labels, data / "frames", None, rendered, start.card if start else None)
+    if start:
+        save_classifier(out, tune_classifier(training, start, settings))
+        return
+    assert settings
     validation = held_out(labels_in(data, "val"), data / "frames", training.classes)
     inputs = content_digest(
         data / f"{table}.parquet" for table in ("labels", "split", "frames/index")

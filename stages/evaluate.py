@@ -15,17 +15,33 @@ from dronesift.project.stage import run_stage
 
 def main(params: Params, key: str) -> None:
     data, detector = Path("data"), params.detectors[key]
-    model = assembled(data, key, detector.search)
-    thresholds, result = evaluate(
-        pd.read_parquet(data / f"predictions/{key}.parquet"),
-        pd.read_parquet(data / f"timelines/{key}.parquet"),
-        labels_in(data, "val", "test").merge(read_index(data / "frames")[["clip", "content"]]),
-        detector.thresholds,
-        model.card,
+    model, start = assembled(data, key, detector.search), detector.starting_model()
+    usual = start.card.thresholds.score if start and start.card.thresholds else None
+    labels = labels_in(data, "val", "test").merge(read_index(data / "frames")[["clip", "content"]])
+    found, timeline = (
+        pd.read_parquet(data / f"{t}/{key}.parquet") for t in ("predictions", "timelines")
     )
+    thresholds, result = evaluate(found, timeline, labels, detector.thresholds, model.card, usual)
     model.with_card(thresholds=thresholds).save(Path(f"models/{key}.safetensors"))
     result.save(data / f"evaluation/{key}")
-    write_json(Path(f"metrics/{key}.json"), result.metrics)
+    metrics = result.metrics
+    if start:
+        found, timeline = (
+            pd.read_parquet(data / f"pretrained/{key}/{t}.parquet")
+            for t in ("predictions", "timeline")
+        )
+        _, before = evaluate(
+            found,
+            timeline,
+            labels,
+            detector.thresholds.model_copy(update={"score": usual}),
+            start.card,
+        )
+        before.save(data / f"evaluation/{key}/pretrained")
+        metrics = metrics | {
+            "pretrained": {split: before.metrics[split] for split in ("val", "test")}
+        }
+    write_json(Path(f"metrics/{key}.json"), metrics)
     curve = result.pr_curve.to_csv(index=False, float_format="%.4g")
     write_text(Path(f"plots/pr/{key}.csv"), curve)
 

@@ -24,6 +24,14 @@ def main(params: Params, key: str) -> None:
     write_parquet(data / f"predictions/{key}.parquet", detections)
     write_parquet(data / f"timelines/{key}.parquet", with_costs(timeline, model.card))
 
+    (before := data / f"pretrained/{key}").mkdir(parents=True, exist_ok=True)
+    if start := params.detectors[key].starting_model():
+        detections, timeline = predict_clips(
+            start.with_card(thresholds=None), frames, params.predict
+        )
+        write_parquet(before / "predictions.parquet", detections)
+        write_parquet(before / "timeline.parquet", with_costs(timeline, start.card))
+
 
 if __name__ == "__main__":
     run_stage(main)

@@ -22,10 +22,15 @@ def main(params: Params) -> None:
     frames = open_shards(data / "frames", set(unseen["clip"]))
     # By the keys in params, not by the folder's files: a removed model leaves its outputs behind.
     evaluations = {key: Evaluation.load(data / "evaluation" / key) for key in params.detectors}
+    compared = evaluations | {
+        f"{key} before tuning": Evaluation.load(data / "evaluation" / key / "pretrained")
+        for key, detector in params.detectors.items()
+        if detector.train.starting_model
+    }
     write_text(
-        Path("metrics/summary.md"), summary_page({k: e.details for k, e in evaluations.items()})
+        Path("metrics/summary.md"), summary_page({k: e.details for k, e in compared.items()})
     )
-    write_text(Path("metrics/report.html"), comparison_page(evaluations, unseen, frames))
+    write_text(Path("metrics/report.html"), comparison_page(compared, unseen, frames))
 
     for key, evaluation in evaluations.items():
         found = pd.read_parquet(data / f"predictions/{key}.parquet")

@@ -17,7 +17,10 @@ def main(params: Params, key: str) -> None:
     detector, data = params.detectors[key], Path("data")
     model, train = detector.model, detector.train
     flow = data / "flow" if detector.reads_flow else None
-    footage = Footage(labels_in(data, "train"), data / "frames", flow, train.rendered_share > 0)
+    labels, start = labels_in(data, "train", clutter=True), detector.starting_model()
+    footage = Footage(
+        labels, data / "frames", flow, train.rendered_share > 0, start.card if start else None
+    )
     tables = ("labels", "split", "frames/index", f"{model.input}/index")
     inputs = content_digest(data / f"{table}.parquet" for table in tables)
     run = inputs, training_fingerprint(params, key), model.model_dump(), train.model_dump()

@@ -28,7 +28,7 @@ TINY = {
         "train": TRAIN
         | {"pretrained": True, "paste_share": 0.5, "scale_jitter": 0.1, "clutter_share": 0.5}
         | {"rendered_share": 0.5, "camera_share": 0.5, "mined_share": 0.5},
-        "classifier": {"steps": 4, "batch": 8, "samples": 40, "pretrained": True},
+        "classifier": {"steps": 4, "batch": 8, "samples": 40},
         "search": {"sweep_s": 1},
         "thresholds": {"score": None},
     },

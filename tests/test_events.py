@@ -81,7 +81,7 @@ def told(*stretches, min_score=0.5):
     builder, news, frames = EventBuilder(min_score), [], count()
     for seconds, objectness, drone in stretches:
         columns = [HERE], [objectness], [[1 - drone, drone]], [7]
-        found = Detections(("bird", "drone"), *map(np.array, columns))
+        found = Detections(("bird", "drone"), *map(np.array, columns), np.ones(len(columns[0])))
         for frame in islice(frames, round(10 * seconds)):
             news += [
                 (frame / 10, state, e.label, e)

@@ -69,9 +69,9 @@ def test_it_learns_a_users_own_classes(prepared, tmp_path):
     tensors, _ = train_classifier(
         footage, None, model_of(backbone="sift", taps=[8]), settings, tmp_path
     )
-    bursts, classes = BurstSource(footage, ["drone", "kite"], 8 / 30, settings, seed=9).draw_many(
-        150
-    )
+    bursts, classes, _ = BurstSource(
+        footage, ["drone", "kite"], 8 / 30, settings, seed=9
+    ).draw_many(150)
     logits = (
         onnx_network(tensors["onnx"].tobytes())(bursts) @ tensors["head"][:, :-1].T
         + tensors["head"][:, -1]
@@ -139,7 +139,7 @@ def test_an_events_features_are_stored_and_name_it_again(tmp_path):
         kept.append(
             max(
                 Outcome.model_validate_json(state.read_bytes()).events, key=lambda e: e.seen_s
-            ).features
+            ).impressions[-1][:64]
         )
     assert kept[0] == kept[1]
     assert model.card.classes[(model.classifier["head"] @ [*kept[0], 1]).argmax()] == "bird"

@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
+from browser import LABEL, NAME, tabs
 from helpers import VIDEOS, card_of, detection_table, flight, sky
-from playwright.sync_api import sync_playwright
 
 from dronesift.archive import scan
 from dronesift.dataset.index import open_shards
@@ -15,32 +15,12 @@ from dronesift.report.comparison import comparison_page
 from dronesift.video.writer import write_video
 
 pytestmark = pytest.mark.slow
-NAME = "<img src=x onerror=alert(1)>\"'&amp;#%20"
-LABEL = "</script><script>alert(2)</script><!--"
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
 
 
 @pytest.fixture
 def opened():
-    """Opens a file, and fails on a dialog, a script's error, or a request for anything else."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium on the PATH")
-    faults = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page(
-            offline=True
-        )
-        for event in ("dialog", "pageerror", "requestfailed"):
-            page.on(event, lambda fault: faults.append(fault))
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or faults.append(r))
-        yield lambda path: page.goto(path.as_uri()) and page
-    assert faults == []
+    with tabs() as open_one:
+        yield open_one
 
 
 def test_the_scan_page(opened, tmp_path):
@@ -62,7 +42,9 @@ def test_the_scan_page(opened, tmp_path):
         < page.locator("#timeline").bounding_box()["y"]
     )
     assert f"{NAME}.mp4" in page.inner_text("#events") and LABEL in page.inner_text("#events")
-    assert first.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)")
+    assert first.locator(".loop img").evaluate(
+        "image => image.decode().then(() => image.naturalWidth)"
+    )
     assert cards.count() == 60
     page.click("#more")
     assert cards.count() == min(120, len(events))
@@ -77,9 +59,8 @@ def test_the_scan_page(opened, tmp_path):
     )
     page.fill("#score", "1")
     assert cards.count() == 0
-    page.fill("#score", "0")
-    page.click("#timeline", position={"x": 700, "y": 10})
-    assert NAME not in first.inner_text()
+    assert page.get_by_label(f"{label} (0)").is_checked()
+    assert page.locator("#judging").count() == 0
 
 
 def test_the_page_that_compares_models(opened, prepared, tmp_path):

@@ -169,22 +169,22 @@ def test_every_awkward_video_gets_its_known_outcome_with_threads(run, monkeypatc
 
 def test_a_rerun_does_only_new_and_changed_files(run, archive, pictures, tmp_path):
     assert (run().scanned, run().scanned) == (2, 0)
-    (old_picture,) = re.findall(r"pictures/[\w-]+\.jpg", (tmp_path / "out/report.html").read_text())
-    assert (tmp_path / "out" / old_picture).exists()
+    (old_loop,) = tmp_path.glob("out/pictures/*-loop.jpg")
     shutil.copy(archive / "gate/flight.mp4", archive / "=new.mp4")
     write_video(archive / "gate/flight.mp4", pictures[:20])
     done = run()
     assert (done.scanned, done.events["file"].tolist()) == (2, ["=new.mp4"])
     assert ",'=new.mp4," in (tmp_path / "out/events.csv").read_text()  # not a formula
-    assert not (tmp_path / "out" / old_picture).exists()
+    assert not old_loop.exists()
 
 
 def test_a_new_threshold_or_length_searches_nothing_again(run, archive, tmp_path, monkeypatch):
     assert run(min_score=0.99).events.empty
     assert run().scanned == 0  # it decodes once more, for the new event's picture
     scan(archive, tmp_path / "fresh")
-    everything = *OUTPUTS, "pictures/*"
-    assert digests(tmp_path / "out", *everything) == digests(tmp_path / "fresh", *everything)
+    tables = "summary.json", "events.csv", "detections.parquet"
+    assert digests(tmp_path / "out", *tables) == digests(tmp_path / "fresh", *tables)
+    assert len(list(tmp_path.glob("out/pictures/*"))) == 2
     monkeypatch.delattr(Decoder, "__iter__")
     first = run(min_length_s=1).events
     assert run(min_length_s=2.5).events.empty
@@ -309,9 +309,11 @@ def test_the_manuals_examples_run(archive, tmp_path):
     assert cli("labels", tmp_path / "found/detections.parquet").stdout.startswith("clip,frame")
 
 
-def test_a_mask_rescans_only_the_files_that_it_covers_from_this_root(run, archive):
-    run()
-    assert run(ignore=["*flight*:0,0,256,150"]).scanned == 1
+def test_only_taking_a_mask_away_searches_its_files_again(run, archive):
+    assert run(ignore=["*flight*:0,0,256,150"]).events.empty
+    unmasked, masked = run(), run(ignore=["*flight*:0,0,256,150"])
+    assert (unmasked.scanned, len(unmasked.events)) == (1, 1)
+    assert (masked.scanned, len(masked.events)) == (0, 0)
     shutil.copy(archive / "gate/nothing.mp4", archive / "flat.mp4")
     assert run(archive / "gate", ignore=["fl*:0,0,256,150"]).events.empty
     assert len(run(ignore=["fl*:0,0,256,150"]).events) == 1

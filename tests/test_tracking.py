@@ -103,7 +103,7 @@ def test_a_gap_in_a_track_is_filled_along_its_line():
     for frame in range(20):
         tracker.update(frame / 30, found() if 8 < frame < 14 else found((3 * frame, 50)))
         smoother.add(frame / 30, (0, 0), tracker.tracks)
-    frames = [smoother.pop(1 / 30) for _ in range(20)]
+    frames = [smoother.pop(1 / 30)[0] for _ in range(20)]
     assert [f.centres[0, 0] for f in frames] == pytest.approx(3 * np.arange(20))
     assert frames[11].objectness < frames[5].objectness
 

@@ -5,3 +5,4 @@ IGNORE = "ignore"  # map a class to this to neither reward nor punish what is fo
 UNKNOWN = "unknown"  # an event's label: something flies there, and a drone cannot be ruled out
 CLUTTER = "clutter"  # the track classifier's name for what does not fly. It raises no event
 ALARMS = TARGET, UNKNOWN
+NOTHING = "nothing"  # a verdict: it does not fly

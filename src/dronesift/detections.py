@@ -18,12 +18,14 @@ class Detections:
     objectness: Array  # (n,): the chance that anything is there
     probabilities: Array  # (n, classes): of each class, if something is
     tracks: Array  # (n,): numbers within a clip, or NO_TRACK
+    flying: Array  # (n,): the chance that it is not clutter, if a track classifier has said
 
     @classmethod
     def untracked(
         cls, classes: tuple[str, ...], boxes: Array, objectness: Array, probabilities: Array
     ) -> Self:
-        return cls(classes, boxes, objectness, probabilities, np.full(len(boxes), NO_TRACK))
+        tracks, flying = np.full(len(boxes), NO_TRACK), np.ones(len(boxes))
+        return cls(classes, boxes, objectness, probabilities, tracks, flying)
 
     @classmethod
     @cache
@@ -33,7 +35,7 @@ class Detections:
     @property
     def scores(self) -> Array:
         """What thresholds apply to. Doubt about an object's class does not lower it."""
-        return self.objectness
+        return self.objectness * self.flying
 
     @property
     def labels(self) -> Array:
@@ -48,11 +50,11 @@ class Detections:
         return len(self.objectness)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        columns = self.boxes, self.objectness, self.probabilities, self.tracks
+        columns = self.boxes, self.objectness, self.probabilities, self.tracks, self.flying
         return type(self)(self.classes, *(column[rows] for column in columns))
 
     def within(self, width: int, height: int) -> Self:
         """Cut to the picture, surest first, without those that are wholly outside."""
         boxes = clip_boxes(self.boxes, width, height)
-        order = np.argsort(-self.objectness, kind="stable")
+        order = np.argsort(-self.scores, kind="stable")
         return replace(self, boxes=boxes)[order[areas(boxes)[order] > 0]]

@@ -1,31 +1,45 @@
 """Bring one recording's results up to date, with no more work than that takes."""
 
-from collections.abc import Iterable, Iterator
+import math
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+import pyarrow as pa
 
 from dronesift.archive.outcome import NOT_SCANNED, Outcome
-from dronesift.archive.recordings import Recording, stamp_of
+from dronesift.archive.pieces import Run, assemble, chain, row_groups
+from dronesift.archive.recordings import Recording
 from dronesift.archive.results import Results
-from dronesift.archive.search import FileSearch, stored_results
+from dronesift.archive.search import CannotStartThere, FileSearch, judged
 from dronesift.archive.settings import ScanSettings
 from dronesift.common.errors import DronesiftError
+from dronesift.common.files import digest, stamp_of
+from dronesift.common.fingerprint import code_digest
 from dronesift.common.parallel import thread_count
 from dronesift.detections import Detections
-from dronesift.events.builder import EventBuilder, News
+from dronesift.events.builder import EventBuilder
 from dronesift.events.event import Event
+from dronesift.events.zones import hidden_pixels, is_hidden
 from dronesift.inference.stream import Result
+from dronesift.inference.tables import boxes_of, rescored, results_of
 from dronesift.models.card import StoredModel
-from dronesift.report.drawing import write_picture
-from dronesift.report.snapshot import Snapshot
+from dronesift.report.portraits import CELL_S, CELLS, Portraits
 from dronesift.video.decoder import Decoder, ThreadedDecodingFailed, UnreadableVideo
+from dronesift.video.excerpts import Span, frames_in
 from dronesift.video.frame import Frame
 
-RETAKE_GAIN = 0.1  # in score, for an event's picture to be taken again
-CLEAR_PX = 24
 BAD_PICTURES = cv2.error, ValueError, MemoryError  # as when they are of an absurd size
+EVERYTHING = ((0.0, math.inf),)
+
+
+class Job(NamedTuple):
+    recording: Recording
+    run: Run | None  # None where all of it has been searched
 
 
 @dataclass(frozen=True)
@@ -35,32 +49,42 @@ class Scanner:
     model: StoredModel  # with the threshold lowered to the faintest score that is stored
     settings: ScanSettings
     results: Results
-    events_key: str
 
-    def scan(self, recording: Recording) -> None:
+    @cached_property
+    def _events_key(self) -> str:
+        return digest(self.settings.min_score, self.model.head_digest, code_digest(__name__))
+
+    def events_key(self, recording: Recording) -> str:
+        return digest(self._events_key, recording.mask_names)
+
+    def scan(self, job: Job) -> None:
         """Whatever is wrong with the recording goes into its outcome, and stops no other."""
         if not (folder := self.results.folder).is_dir():
             raise DronesiftError(f"{folder}: a node lacks it. Mount it at one path on each.")
-        outcome = self.results.outcome(recording)
+        recording, run = job
         try:
-            if outcome.frames:
-                outcome.events = self._events_again(recording)
-            else:
-                try:
-                    outcome = self._search(recording, thread_count())
-                except ThreadedDecodingFailed:
-                    outcome = self._search(recording, cores=1)
+            if run:
+                self._search(recording, run)
+            # Of the runs that share a recording, only the last may go on to put it together.
+            if (run and run.stop) or not (outcome := self._searched(recording)):
+                return
+            self._find_events(recording, outcome)
+        except CannotStartThere:
+            return
         except UnreadableVideo as error:
+            if run and run.start:
+                return  # a run from its start will tell
             outcome = Outcome(status="refused", why=error.why, streams=error.streams)
         except BAD_PICTURES as error:
             outcome = Outcome(status="refused", why=f"its pictures could not be searched: {error}")
-        outcome.events_key = self.events_key
+        outcome.events_key = self.events_key(recording)
         self.results.keep(recording, outcome)
+        shutil.rmtree(self.results.pieces(recording).folder, ignore_errors=True)
 
     def outcome(self, recording: Recording) -> Outcome:
         """Events from another threshold are no answer."""
         outcome = self.results.outcome(recording)
-        if outcome.events_key != self.events_key:
+        if outcome.events_key != self.events_key(recording):
             return NOT_SCANNED.model_copy(update={"streams": outcome.streams})
         if outcome.status == "ok" and stamp_of(recording.path) != recording.stamp:
             why, cure = "it changed or went away during the scan", "Scan again."
@@ -76,64 +100,79 @@ class Scanner:
             outcomes |= {other: self.outcome(other) for other in others}
         return outcomes
 
-    def stored(self, recording: Recording) -> Iterator[Result]:
-        return stored_results(self.results.detections(recording), self.model.card.classes)
+    def tables(self, recording: Recording, outcome: Outcome) -> Iterator[pa.Table]:
+        """Its detections, as this model scores them and as these masks leave them."""
+        tables = row_groups(self.results.state / outcome.detections)
+        if outcome.head != self.model.head_digest:
+            tables = rescored(tables, self.model.card.classes, self.model.classifier["head"])
+        for table in tables:
+            if outcome.masks != recording.mask_names:
+                boxes, hidden = boxes_of(table), hidden_pixels(recording.masks, outcome.size)
+                table = table.filter(~is_hidden(boxes[:, :2] + boxes[:, 2:] / 2, hidden))
+            yield table
 
-    def replay(self, recording: Recording) -> Iterator[tuple[Frame, Result]]:
-        """Every frame, with its stored result. It decodes, and runs no model."""
-        stored, nothing = self.stored(recording), Detections.empty(self.model.card.classes)
+    def replay(
+        self, recording: Recording, outcome: Outcome, spans: Sequence[Span] = EVERYTHING
+    ) -> Iterator[tuple[Frame, Detections]]:
+        """Frames, with what is stored of them. It decodes, and runs no model."""
+        stored, nothing = (
+            self._stored(recording, outcome),
+            Detections.empty(self.model.card.classes),
+        )
         result = next(stored, None)
-        for frame in (decoder := Decoder(recording.path, stream=recording.stream)):
-            if result and result.frame == frame.index:
-                yield frame, result
+        for frame in frames_in(spans, recording.path, recording.stream, outcome.keyframes):
+            while result and result.frame < frame.index:
                 result = next(stored, None)
-            else:
-                yield frame, Result(frame.index, frame.time_s, decoder.step_s, True, nothing, {})
+            yield frame, result.detections if result and result.frame == frame.index else nothing
 
-    def _search(self, recording: Recording, cores: int) -> Outcome:
-        masks = [mask for mask in self.settings.ignore if mask.covers(recording.file)]
-        decoder = Decoder(recording.path, cores, recording.stream)
-        search = FileSearch(self.model, masks, decoder, self.results.detections(recording))
-        search.outcome.events = self._events(recording, search)
-        return search.outcome
+    def _stored(self, recording: Recording, outcome: Outcome) -> Iterator[Result]:
+        for table in self.tables(recording, outcome):
+            yield from results_of(table, self.model.card.classes)
 
-    def _events_again(self, recording: Recording) -> list[Event]:
-        """Only an event that a lower threshold brings to light needs the video, for its picture."""
-        events = self._events(recording, ((None, result) for result in self.stored(recording)))
-        if all(self.results.picture(recording, event).exists() for event in events):
-            return events
-        return self._events(recording, self.replay(recording))
+    def _search(self, recording: Recording, run: Run) -> None:
+        def on(cores: int) -> None:
+            decoder = Decoder(recording.path, cores, recording.stream, run.warm_up)
+            portraits = Portraits(self.results.folder, recording.key, self.settings.min_score)
+            store = self.results.pieces(recording)
+            FileSearch(self.model, recording.masks, decoder, store, portraits).search(run)
 
-    def _events(
-        self, recording: Recording, frames: Iterable[tuple[Frame | None, Result]]
-    ) -> list[Event]:
+        try:
+            on(thread_count())
+        except ThreadedDecodingFailed:
+            on(cores=1)
+
+    def _searched(self, recording: Recording) -> Outcome | None:
+        """None while pieces are missing."""
+        if (outcome := self.results.outcome(recording)).frames:
+            return outcome
+        store = self.results.pieces(recording)
+        if not (pieces := chain(store.read(recording.mask_names))) or pieces[-1].end:
+            return None
+        return judged(assemble(store, pieces, self.results.detections(recording)))
+
+    def _find_events(self, recording: Recording, outcome: Outcome) -> None:
         """Of any length, since a short one at a file's end may be part of a long one."""
         min_score, rules = self.settings.min_score, self.model.card.search.events
         builder = EventBuilder(min_score, 0, rules, recording.source)
-        events: list[Event] = []
-        snapshots: dict[Event, Snapshot] = {}
+        news = [
+            item
+            for r in self._stored(recording, outcome)
+            for item in builder.update(r.time_s, r.step_s, r.detections, r.impressions)
+        ]
+        events = [event for state, event in news + builder.finish() if state == "end"]
+        outcome.events = sorted(events, key=lambda event: (event.start_s, event.number))
+        # Only an event that the search did not take for one needs the video again.
+        if unseen := [event for event in events if not outcome.take_of(event)]:
+            self._photograph(recording, outcome, unseen)
 
-        def keep(news: list[News]) -> None:
-            for event in (event for state, event in news if state == "end"):
-                events.append(event)
-                if snapshot := snapshots.pop(event, None):
-                    picture = snapshot.with_path([point[1:] for point in event.path])
-                    write_picture(self.results.picture(recording, event), picture)
-
-        for frame, result in frames:
-            found = result.detections
-            keep(builder.update(result.time_s, result.step_s, found, result.features))
-            for row in np.flatnonzero(found.scores >= min_score).tolist() if frame else ():
-                assert frame
-                event, worth = builder.event_of(found.tracks[row]), _worth(frame, found, row)
-                if event not in snapshots or worth > snapshots[event].score + RETAKE_GAIN:
-                    snapshots[event] = Snapshot(frame, found.boxes[row], worth)
-        keep(builder.finish())
-        return sorted(events, key=lambda event: (event.start_s, event.number))
-
-
-def _worth(frame: Frame, found: Detections, row: int) -> float:
-    """As a picture of its event. Most flights are first seen at the edge, and half hidden."""
-    x, y, width, height = found.boxes[row].tolist()
-    clear = min(x, y, frame.width - x - width, frame.height - y - height) >= CLEAR_PX
-    return float(found.scores[row]) / (1 if clear else 2)
+    def _photograph(self, recording: Recording, outcome: Outcome, events: list[Event]) -> None:
+        portraits = Portraits(
+            self.results.folder, f"{recording.key}-again", self.settings.min_score / 2
+        )
+        tracks = np.array([event.track for event in events])
+        starts, ends = np.array([(event.start_s, event.end_s) for event in events]).T
+        ends = np.minimum(ends, starts + 2 * CELLS * CELL_S)
+        for frame, found in self.replay(recording, outcome, list(zip(starts, ends, strict=True))):
+            wanted = tracks[(starts <= frame.time_s) & (frame.time_s <= ends)]
+            portraits.update(frame, found[np.isin(found.tracks, wanted)])
+        outcome.takes = outcome.takes + portraits.takes()

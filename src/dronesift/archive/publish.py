@@ -3,8 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from dronesift.archive.events import ArchiveEvent, event_table
+from dronesift.archive.catalogue import Catalogue, Video, address_of
+from dronesift.archive.events import Flight
+from dronesift.archive.identity import unraised_alarms
 from dronesift.archive.one_file import Scanner
+from dronesift.archive.origins import Origin
 from dronesift.archive.outcome import Outcome
+from dronesift.archive.page import page_data, verdict_data
 from dronesift.archive.recordings import FORMAT_VERSION, Listing, Recording
 from dronesift.archive.results import Results
 from dronesift.boxes import XYWH
 from dronesift.classes import ALARMS, TARGET, UNKNOWN
+from dronesift.common.files import write_text
 from dronesift.common.tables import csv_text
 from dronesift.dataset.discovery import clip_name
 from dronesift.inference.tables import BOX_COLUMNS
@@ -37,31 +40,70 @@ def publish(
     scanner: Scanner,
     listing: Listing,
     outcomes: Mapping[Recording, Outcome],
-    events: list[ArchiveEvent],
+    flights: list[Flight],
+    catalogue: Catalogue,
     about: dict[str, Any],
     notes: Iterable[str] = (),
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """Returns the summary and the events. `about` tells of the model and the settings."""
     results = scanner.results
-    summary, table = _summary(listing, outcomes, events) | about, event_table(events)
-    summary["notes"] = [*_notes(results, outcomes), *notes]
+    summary = _summary(listing, outcomes, catalogue) | about
+    summary["notes"] = [*_notes(results, outcomes, catalogue), *notes]
+    write_text(results.catalogue, catalogue.text())
+    with results.writing("detections.parquet") as scratch, scratch.open("wb") as file:
+        _write_detections(pq.ParquetWriter(file, SCHEMA), _detections(scanner, outcomes, flights))
+    return summary, write_outputs(results, catalogue, summary)
+
+
+def write_outputs(results: Results, catalogue: Catalogue, summary: dict[str, Any]) -> pd.DataFrame:
+    """Returns what events.csv holds."""
+    table = catalogue.event_table()
+    data = page_data(catalogue) | {"verdicts": verdict_data(results.verdicts().read())}
     texts = {
         "events.csv": csv_text(table),
-        "report.html": render(
-            "scan.html", summary=summary, data=_page_data(results, outcomes, events)
-        ),
+        "report.html": render("scan.html", summary=summary, data=data),
         "summary.json": json.dumps(summary, indent=2, allow_nan=False) + "\n",
     }
-    with results.writing("detections.parquet") as scratch, scratch.open("wb") as file:
-        _write_detections(pq.ParquetWriter(file, SCHEMA), _detections(scanner, outcomes, events))
     for name, text in texts.items():
         with results.writing(name) as scratch:
             scratch.write_bytes(text.encode())
-    return summary, table
+    return table
+
+
+def catalogue_of(
+    scanner: Scanner,
+    outcomes: Mapping[Recording, Outcome],
+    origins: Mapping[Recording, Origin],
+    flights: list[Flight],
+) -> Catalogue:
+    results, catalogue = scanner.results, Catalogue(scanner.model.card.classes)
+    for recording, outcome in outcomes.items():
+        video = Video(
+            source=recording.source,
+            file=recording.file,
+            clip=recording.clip,
+            address=address_of(recording.path),
+            stream=recording.stream,
+            size=outcome.size,
+            length_s=round(outcome.length_s, 3),
+            complete=outcome.status == "ok",
+            camera=origins[recording].camera,
+            start=origins[recording].start,
+            keyframes=outcome.keyframes,
+        )
+        catalogue.add(video)
+    for flight in flights:
+        clip = results.clip(flight.best.recording, flight.best.event)
+        link = clip.relative_to(results.folder).as_posix() if clip.exists() else ""
+        entry = flight.entry(scanner.model.features_digest, link)
+        while entry.id in catalogue.entries:  # two tracks that began on one pixel
+            entry.id += "a"
+        catalogue.add(entry)
+    return catalogue
 
 
 def _summary(
-    listing: Listing, outcomes: Mapping[Recording, Outcome], events: list[ArchiveEvent]
+    listing: Listing, outcomes: Mapping[Recording, Outcome], catalogue: Catalogue
 ) -> dict[str, Any]:
     by_file = dict(listing.unlisted)
     for recording, outcome in outcomes.items():
@@ -77,7 +119,7 @@ def _summary(
         for file, o in by_file.items()
         if o.status != "ok"
     ]
-    labels = Counter(event.whole.label for event in events)
+    labels = Counter(entry.label for entry in catalogue.entries.values() if entry.current)
 
     def total(name: str) -> float:
         return sum(getattr(outcome, name) for outcome in outcomes.values())
@@ -86,7 +128,7 @@ def _summary(
     return {
         "format_version": FORMAT_VERSION,
         "complete": not problems,
-        "verdict": _verdict(labels, len(problems), len(by_file)),
+        "verdict": _verdict(catalogue, len(problems), len(by_file)),
         "root": clip_name(listing.root),
         "files": dict(Counter(outcome.status for outcome in by_file.values())),
         "other_files": dict(sorted(listing.other_files.items())),
@@ -102,7 +144,14 @@ def _summary(
     }
 
 
-def _notes(results: Results, outcomes: Mapping[Recording, Outcome]) -> Iterator[str]:
+def _notes(
+    results: Results, outcomes: Mapping[Recording, Outcome], catalogue: Catalogue
+) -> Iterator[str]:
+    if lost := unraised_alarms(catalogue, results.verdicts().labels()):
+        yield (
+            f"This scan raises no alarm for {len(lost)} of the events that you confirmed, such as "
+            f"{lost[0].id}. `dronesift review` still shows them."
+        )
     if left_out := results.left_out(outcomes):
         yield (
             f"These results leave out {left_out} of the recordings that earlier scans into this "
@@ -117,26 +166,32 @@ def _notes(results: Results, outcomes: Mapping[Recording, Outcome]) -> Iterator[
             )
 
 
-def _verdict(labels: Counter[str], problems: int, files: int) -> str:
-    """Every event is counted, so that it never reads as an all-clear when it is not one."""
+def tally(catalogue: Catalogue) -> tuple[str, str]:
+    """The alarms, and then the rest. All are counted, so that it is never a false all-clear."""
+    labels = Counter(entry.label for entry in catalogue.entries.values() if entry.current)
     drones, unknown = labels[TARGET], labels[UNKNOWN]
     found = f"{drones} {TARGET} event{'s' * (drones != 1)} and {unknown} {UNKNOWN}"
     others = ", ".join(f"{n} {label}" for label, n in labels.most_common() if label not in ALARMS)
-    notes = f" An {UNKNOWN} may be a {TARGET}." * bool(unknown) + f" Also {others}." * bool(others)
-    if not problems:
-        return f"Complete: {found} in {files} file{'s' * (files != 1)}.{notes}"
-    rest = (
-        f"There may be more than the {found} found."
-        if drones or unknown
-        else "They may hold drones."
+    return found, f" An {UNKNOWN} may be a {TARGET}." * bool(unknown) + f" Also {others}." * bool(
+        others
     )
+
+
+def _verdict(catalogue: Catalogue, problems: int, files: int) -> str:
+    found, notes = tally(catalogue)
+    alarms = [e for e in catalogue.entries.values() if e.current and e.label in ALARMS]
+    alarmed = len({catalogue.videos[leg.source].file for entry in alarms for leg in entry.legs})
+    if not problems:
+        some = f"{alarmed} of " * (0 < alarmed < files)
+        return f"Complete: {found} in {some}{files} file{'s' * (files != 1)}.{notes}"
+    rest = f"There may be more than the {found} found." if alarms else "They may hold drones."
     return f"INCOMPLETE: {problems} of {files} files were not searched in full. {rest}{notes}"
 
 
 def _detections(
-    scanner: Scanner, outcomes: Mapping[Recording, Outcome], events: list[ArchiveEvent]
+    scanner: Scanner, outcomes: Mapping[Recording, Outcome], flights: list[Flight]
 ) -> Iterator[pa.Table]:
-    numbers = {leg.event: n for n, event in enumerate(events, 1) for leg in event.legs}
+    numbers = {part.event: n for n, flight in enumerate(flights, 1) for part in flight.parts}
     for recording, outcome in outcomes.items():
         if not outcome.events:
             continue
@@ -144,15 +199,14 @@ def _detections(
         legs = sorted(outcome.events, key=lambda leg: (leg.track, leg.start_s))
         starts = [leg.track + 1j * leg.start_s for leg in legs]  # these sort by both parts
         of_legs = pa.array([numbers.get(leg) for leg in legs], pa.int64())
-        with scanner.results.detections(recording).open("rb") as file:
-            stored = pq.ParquetFile(file, pre_buffer=False)
-            for batch in stored.iter_batches(columns=BOX_COLUMNS, use_threads=False):
-                batch = batch.filter(pc.greater_equal(batch["score"], scanner.settings.min_score))
-                places = batch["track"].to_numpy() + 1j * batch["time_s"].to_numpy()
-                of_boxes = of_legs.take(np.searchsorted(starts, places, "right") - 1)
-                alike = recording.clip, *outcome.size
-                clip, *size = (pa.repeat(value, len(batch)) for value in alike)
-                yield pa.table([clip, *batch.columns, *size, of_boxes], SCHEMA.names).cast(SCHEMA)
+        for table in scanner.tables(recording, outcome):
+            table = table.select(BOX_COLUMNS)
+            table = table.filter(pc.greater_equal(table["score"], scanner.settings.min_score))
+            places = table["track"].to_numpy() + 1j * table["time_s"].to_numpy()
+            of_boxes = of_legs.take(np.searchsorted(starts, places, "right") - 1)
+            alike = recording.clip, *outcome.size
+            clip, *size = (pa.repeat(value, len(table)) for value in alike)
+            yield pa.table([clip, *table.columns, *size, of_boxes], SCHEMA.names).cast(SCHEMA)
 
 
 def _write_detections(writer: pq.ParquetWriter, tables: Iterator[pa.Table]) -> None:
@@ -166,32 +220,3 @@ def _write_detections(writer: pq.ParquetWriter, tables: Iterator[pa.Table]) -> N
             held.append(table)
             rows += len(table)
         writer.write_table(pa.concat_tables(held))
-
-
-def _page_data(
-    results: Results, outcomes: Mapping[Recording, Outcome], events: list[ArchiveEvent]
-) -> dict[str, Any]:
-    """The timeline lays the files end to end."""
-    lengths = [outcome.length_s or 1 for outcome in outcomes.values()]
-    starts = dict(zip(outcomes, accumulate(lengths, initial=0.0), strict=False))
-
-    def link(path: Path) -> str:
-        return path.relative_to(results.folder).as_posix()
-
-    def card(number: int, event: ArchiveEvent) -> dict[str, Any]:
-        row, (recording, leg, _) = event.row(), event.best
-        clip = results.clip(recording, leg)
-        return {name: row[name] for name in row if name not in ("path", "clip")} | {
-            "event": number,
-            "at_s": round(starts[event.legs[0].recording] + event.whole.start_s, 2),
-            "picture": link(results.picture(recording, leg)),
-            "video": link(clip) if clip.exists() else None,
-        }
-
-    return {
-        "target": TARGET,
-        "unknown": UNKNOWN,
-        "length_s": sum(lengths),
-        "files": [[r.file, round(starts[r], 2), o.status == "ok"] for r, o in outcomes.items()],
-        "events": [card(number, event) for number, event in enumerate(events, 1)],
-    }

@@ -7,17 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dronesift.archive.contents import contents_of
+from dronesift.archive.origins import Origin, Origins
 from dronesift.archive.outcome import Outcome
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import digest
+from dronesift.common.files import Stamp, digest, stamp_of
 from dronesift.dataset.discovery import clip_name, distinct_names, walk
-from dronesift.events.zones import Mask
+from dronesift.events.zones import Mask, names_of
 from dronesift.video.images import natural_order
 
 FORMAT_VERSION = 1
 TOOL_FOLDERS = {".git", ".dvc", ".venv", ".scan", "__MACOSX"}
-
-Stamp = tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,21 @@ class Recording:
     stamp: Stamp  # as the scan found it
     source: str  # a digest of its real path and its stream
     state: str  # a digest of all that its detections depend on
+    origin: Origin  # as far as its name tells
+    file_masks: tuple[Mask, ...]  # of any of its file's streams
     stream: int = 0
+
+    @property
+    def masks(self) -> tuple[Mask, ...]:
+        return tuple(mask for mask in self.file_masks if mask.stream in (None, self.stream))
+
+    @property
+    def mask_names(self) -> list[str]:
+        return names_of(self.masks)
+
+    @property
+    def bytes(self) -> int:
+        return self.stamp[0] if self.stamp else 0
 
     @property
     def key(self) -> str:
@@ -54,7 +67,11 @@ class Listing:
 
 
 def list_recordings(
-    paths: Sequence[Path], search_key: str, masks: Sequence[Mask], is_ours: Callable[[Path], bool]
+    paths: Sequence[Path],
+    search_key: str,
+    masks: Sequence[Mask],
+    origins: Origins,
+    is_ours: Callable[[Path], bool],
 ) -> Listing:
     """A file that is named is tried whatever it seems to hold."""
     paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
@@ -72,12 +89,11 @@ def list_recordings(
     stems = Counter(video.with_suffix("") for video in videos)
     files = distinct_names(map(listing.name_of, videos))
     clips = (v.with_suffix("") if stems[v.with_suffix("")] == 1 else v for v in videos)
-    for video, file, clip in zip(
-        videos, files, distinct_names(map(listing.name_of, clips)), strict=True
-    ):
-        stamp, boxes = stamp_of(video), [mask.box for mask in masks if mask.covers(file)]
-        source, state = digest(os.path.realpath(video)), digest(stamp, search_key, boxes)[:8]
-        listing.recordings.append(Recording(video, file, clip, stamp, source, state))
+    named = distinct_names(map(listing.name_of, clips)), origins.of_names(clip_name(root), files)
+    for video, file, clip, origin in zip(videos, files, *named, strict=True):
+        stamp, own = stamp_of(video), tuple(m for m in masks if m.covers(file, origin.camera))
+        source, state = digest(os.path.realpath(video)), digest(stamp, search_key)[:8]
+        listing.recordings.append(Recording(video, file, clip, stamp, source, state, origin, own))
         listing.unlisted.pop(file, None)
     return listing
 
@@ -111,12 +127,3 @@ def _videos_under(top: Path, listing: Listing, is_ours: Callable[[Path], bool]) 
                 )
             else:
                 listing.other_files[clip_name(Path(file.suffix or file.name)).lower()] += 1
-
-
-def stamp_of(video: Path) -> Stamp:
-    """Hashing an archive would take as long as scanning it."""
-    try:
-        status = video.stat()
-    except OSError:
-        return None  # it is refused, with the reason, when its turn comes
-    return status.st_size, status.st_mtime_ns

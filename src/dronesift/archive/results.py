@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -9,10 +10,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dronesift.archive.catalogue import Catalogue
 from dronesift.archive.outcome import NOT_SCANNED, Outcome
+from dronesift.archive.pieces import Pieces
 from dronesift.archive.recordings import FORMAT_VERSION, Recording
+from dronesift.archive.verdicts import Verdicts
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import content_digest, replacing, write_json, write_text
+from dronesift.common.files import content_digest, digest, replacing, write_json, write_text
 from dronesift.events.event import Event
 
 STATE = ".scan"
@@ -44,16 +48,29 @@ def _stem(recording: Recording) -> str:
 class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        self._state = self.folder / STATE
-        self._manifest = self._state / "written.json"
+        self.state = self.folder / STATE
+        self._manifest = self.state / "written.json"
+        self.catalogue, self.missed = self.state / "catalogue.jsonl", self.state / "missed.jsonl"
+        self.model = self.state / "model.safetensors"  # a copy of the latest scan's
+        self.masks = self.folder / "ignore.json"
+
+    def verdicts(self) -> Verdicts:
+        return Verdicts(self.folder / "verdicts.csv", self.state / "verdicts.lock")
+
+    def read_catalogue(self) -> Catalogue:
+        """With the drones that people found and the scan did not."""
+        catalogue, missed = Catalogue.read(self.catalogue), Catalogue.read(self.missed)
+        catalogue.add(*(v for v in missed.videos.values() if v.source not in catalogue.videos))
+        catalogue.add(*(e for e in missed.entries.values() if e.id not in catalogue.entries))
+        return catalogue
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         for name in OUTPUTS:
             self._check_is_ours(name)
-        self._state.mkdir(parents=True, exist_ok=True)
+        self.state.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self._state / "lock").acquire(blocking=False)
+            lock = FileLock(self.state / "lock").acquire(blocking=False)
         except Timeout as error:
             raise DronesiftError(
                 f"{self.folder}: another scan is writing there. Wait, or give another --out."
@@ -90,10 +107,10 @@ class Results:
             )
 
     def detections(self, recording: Recording) -> Path:
-        return self._state / f"{recording.key}.parquet"
+        return self.state / f"{recording.key}-{digest(recording.mask_names)[:8]}.parquet"
 
-    def picture(self, recording: Recording, event: Event) -> Path:
-        return self.folder / f"pictures/{recording.key}-{event.id}.jpg"
+    def pieces(self, recording: Recording) -> Pieces:
+        return Pieces(self.state / "pieces" / recording.key)
 
     def clip(self, recording: Recording, event: Event) -> Path:
         return self.folder / f"clips/{_stem(recording)}-{recording.key}-{event.id}.mp4"
@@ -103,24 +120,49 @@ class Results:
 
     def keep(self, recording: Recording, outcome: Outcome) -> None:
         """This file comes last: it is what marks a recording as done."""
-        write_text(self._state / f"{recording.key}.json", outcome.model_dump_json())
+        write_text(self.state / f"{recording.key}.json", outcome.model_dump_json())
 
     def outcome(self, recording: Recording) -> Outcome:
-        path = self._state / f"{recording.key}.json"
+        path = self.state / f"{recording.key}.json"
         if not path.exists():
             return NOT_SCANNED
-        return Outcome.model_validate_json(path.read_bytes())
+        outcome = Outcome.model_validate_json(path.read_bytes())
+        # A new mask only hides more. Taking one away leaves a place that was never searched.
+        return outcome if set(outcome.masks) <= set(recording.mask_names) else NOT_SCANNED
+
+    def forget(self, recording: Recording) -> None:
+        (self.state / f"{recording.key}.json").unlink(missing_ok=True)
+
+    def finished_keys(self) -> list[str]:
+        return [path.stem for path in self.state.glob("*.json")]
+
+    def started_keys(self) -> list[str]:
+        return [path.name for path in self.state.glob("pieces/*")]
 
     def left_out(self, recordings: Iterable[Recording]) -> int:
         """How many others an earlier scan searched."""
-        return len(_sources_in(self._state) - {recording.source for recording in recordings})
+        return len(_sources_in(self.state) - {recording.source for recording in recordings})
 
-    def tidy(self, recordings: list[Recording]) -> None:
+    def tidy(self, recordings: list[Recording], catalogue: Catalogue) -> None:
         """Drop what other settings or an older file gave for these, and a killed run's scraps."""
         current = {recording.source: recording.key for recording in recordings}
-        for path in [*self._state.iterdir(), *self.folder.glob("pictures/*")]:
-            if (key := KEY.match(path.name)) and current.get(key[1], key[0]) != key[0]:
-                path.unlink()
+        entries = catalogue.entries.values()
+        wanted = {leg.detections for entry in entries for leg in entry.legs}
+        wanted |= {f"{entry.take}{ending}" for entry in entries for ending in (".jpg", "-loop.jpg")}
+        for pattern in (f"{STATE}/*", f"{STATE}/pieces/*", "pictures/*"):
+            for path in self.folder.glob(pattern):
+                key = KEY.match(path.name)
+                if key and current.get(key[1], key[0]) != key[0] and path.name not in wanted:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
         for path in [*self.folder.glob(".*.partial"), *self.folder.glob("*/.*.partial")]:
             if KEY.search(path.name) or path.name[1:].startswith(OUTPUTS):
                 path.unlink()
+
+
+def scanned_folder(folder: Path) -> Results:
+    """For commands that read results."""
+    if not (results := Results(folder)).catalogue.exists():
+        older = (folder / "events.csv").exists()
+        why = "an older dronesift wrote it" if older else "holds no results"
+        raise DronesiftError(f"{folder}: {why}. Run `dronesift scan` with it as --out.")
+    return results

@@ -1,102 +1,182 @@
-"""Search one recording, in memory that does not grow with its length.
+"""Search a recording, or a run of it, in memory that does not grow with its length.
 
 This is the slow part of a scan, and its results are kept for as long as this code is the same.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Protocol
 
 import cv2
 import pyarrow.parquet as pq
 
 from dronesift.archive.outcome import Outcome
+from dronesift.archive.pieces import Piece, Pieces, Run
 from dronesift.boxes import Array
 from dronesift.common.files import replacing
-from dronesift.events.zones import Mask, outside
+from dronesift.detections import Detections
+from dronesift.events.event import Take
+from dronesift.events.zones import Mask, names_of
 from dronesift.inference.stream import Result, Stream
-from dronesift.inference.tables import object_table, results_of
+from dronesift.inference.tables import object_table
 from dronesift.models.card import StoredModel
 from dronesift.video.decoder import Decoder
 from dronesift.video.frame import Frame
+from dronesift.video.keyframes import Keyframe
 
+PIECE_S = 15.0  # at least: a piece ends at a keyframe
+KEYFRAME_S = 2.0  # at least, between those that are kept for seeking
 ROW_GROUP_FRAMES = 2000
 VIEW = 24, 16
 
+Step = tuple[Frame, Result, Keyframe | None]
+
+
+class Photographer(Protocol):
+    def update(self, frame: Frame, found: Detections) -> None: ...
+
+    def takes(self) -> list[Take]: ...
+
+
+class CannotStartThere(Exception):
+    """The seconds before a run do not decode cleanly on their own."""
+
 
 class FileSearch:
-    """Iterate once, for each frame with its result. `outcome` is final after that."""
-
     def __init__(
-        self, model: StoredModel, masks: Sequence[Mask], decoder: Decoder, out: Path
+        self,
+        model: StoredModel,
+        masks: tuple[Mask, ...],
+        decoder: Decoder,
+        store: Pieces,
+        photographer: Photographer,
     ) -> None:
-        """The detections go to `out`, a Parquet file."""
-        self.model, self.masks, self.decoder, self.out = model, masks, decoder, out
-        self.outcome = Outcome(status="ok")
-        self._waiting: deque[Frame] = deque()  # for their results
-        self._slow_s = self._longest_step_s = 0.0
+        """`decoder` starts where the run warms up."""
+        self.model, self.masks, self.decoder = model, masks, decoder
+        self.store, self.photographer = store, photographer
+        self._blank = Outcome(status="ok", masks=names_of(masks), head=model.head_digest)
 
-    def __iter__(self) -> Iterator[tuple[Frame, Result]]:
-        classes, unwritten = self.model.card.classes, []
-        with (
-            replacing(self.out) as scratch,
-            scratch.open("wb") as file,
-            pq.ParquetWriter(file, object_table([], classes).schema) as writer,
-        ):
-            for result in Stream(self.model).run(self._frames()):
-                frame = self._waiting.popleft()
-                self._count(frame, result)
-                if self.masks:
-                    result = replace(result, detections=outside(self.masks, result.detections))
-                yield frame, result
-                if result.detections:
-                    unwritten.append(result)
-                if len(unwritten) == ROW_GROUP_FRAMES:
-                    writer.write_table(object_table(unwritten, classes))
-                    unwritten = []
-            writer.write_table(object_table(unwritten, classes))
-        self._conclude(frame)
+    def search(self, run: Run) -> None:
+        with closing(self._steps()) as steps:
+            step: Step | None = next(steps)
+            first = run.first
+            while step and first < (run.stop or first + 1):
+                piece = Piece(run=run.first, first=first, outcome=self._blank.model_copy(deep=True))
+                with detections_writer(self.store.table(piece), self.model.card.classes) as write:
+                    step = self._fill(piece, step, steps, write, run)
+                piece.outcome.takes = self.photographer.takes()
+                self.store.keep(piece)
+                first = piece.end.frame if piece.end else first
 
-    def _frames(self) -> Iterator[Frame]:
-        for frame in self.decoder:
-            if (step_s := self.decoder.step_s) > 1 / self.model.card.search.min_fps:
-                self._slow_s += step_s
-                self._longest_step_s = max(self._longest_step_s, step_s)
-            self._waiting.append(frame)
-            yield frame
+    def _fill(
+        self,
+        piece: Piece,
+        step: Step | None,
+        steps: Iterator[Step],
+        write: Callable[[Result], None],
+        run: Run,
+    ) -> Step | None:
+        """Returns the first step of the next piece."""
+        while step and step[0].index < piece.first:
+            write(step[1])
+            step = next(steps, None)
+        if run.start and piece.first == run.first and not (step and _is_at(step[2], run.start)):
+            raise CannotStartThere
+        assert step
+        outcome, start_s, read_from = piece.outcome, step[0].time_s, self.decoder.read_to
+        outcome.size, outcome.views = step[0].size, [_view(step[0])]
+        while step:
+            frame, result, keyframe = step
+            if (
+                keyframe
+                and outcome.frames
+                and (frame.time_s - start_s >= PIECE_S or (run.stop and frame.index >= run.stop))
+            ):
+                piece.end = keyframe
+                break
+            self._count(outcome, step)
+            write(result)
+            self.photographer.update(frame, result.detections)
+            step = next(steps, None)
+        piece.bytes_read = self.decoder.read_to - read_from
+        if not piece.end:
+            self._conclude(outcome, frame)
+        return step
 
-    def _count(self, frame: Frame, result: Result) -> None:
-        outcome, share = self.outcome, result.measures["searched_share"]
-        if not outcome.frames:
-            outcome.size, outcome.views = frame.size, [_view(frame)]
+    def _steps(self) -> Generator[Step, None, None]:
+        waiting: deque[tuple[Frame, Keyframe | None]] = deque()  # for their results
+
+        def noted(frames: Iterator[Frame]) -> Iterator[Frame]:
+            for frame in frames:
+                keyframe = self.decoder.keyframe
+                waiting.append(
+                    (frame, keyframe if keyframe and keyframe.frame == frame.index else None)
+                )
+                yield frame
+
+        with closing(iter(self.decoder)) as frames:
+            for result in Stream(self.model, masks=self.masks, clutter=True).run(noted(frames)):
+                frame, keyframe = waiting.popleft()
+                yield frame, result, keyframe
+
+    def _count(self, outcome: Outcome, step: Step) -> None:
+        _, result, keyframe = step
+        share, kept = result.measures["searched_share"], outcome.keyframes
         outcome.frames += 1
         outcome.searched_frames += share > 0
         outcome.searched_share += share
+        if result.step_s > 1 / self.model.card.search.min_fps:
+            outcome.slow_s += result.step_s
+            outcome.longest_step_s = max(outcome.longest_step_s, result.step_s)
+        if keyframe and (not kept or keyframe.time_s - kept[-1].time_s >= KEYFRAME_S - 1e-3):
+            kept.append(keyframe)
 
-    def _conclude(self, last: Frame) -> None:
-        outcome, decoder = self.outcome, self.decoder
+    def _conclude(self, outcome: Outcome, last: Frame) -> None:
+        decoder = self.decoder
         outcome.views.append(_view(last))
         outcome.length_s = last.time_s + decoder.step_s
         outcome.skipped_s, outcome.lost_s = decoder.skipped_s, decoder.lost_s
         outcome.streams, outcome.guessed_fps = decoder.streams, decoder.guessed_fps
-        outcome.damaged, reasons = bool(decoder.damage), decoder.damage[:3]
-        if self._slow_s:
-            reasons.append(
-                f"the frame rate is too low: {1 / self._longest_step_s:.2g} fps for "
-                f"{self._slow_s:.0f} s, so a drone can cross the picture unseen"
-            )
-            outcome.cure = "Watch it, and record at 2 fps or more."
-        if reasons:
-            outcome.status, outcome.why = "partial", "; ".join(reasons)
+        outcome.damage, outcome.created = decoder.damage[:3], decoder.created
 
 
-def stored_results(path: Path, classes: tuple[str, ...]) -> Iterator[Result]:
-    """What a `FileSearch` wrote, for the frames that had anything."""
-    with path.open("rb") as file:
-        table = pq.ParquetFile(file, pre_buffer=False)
-        for group in range(table.num_row_groups):
-            yield from results_of(table.read_row_group(group, use_threads=False), classes)
+def judged(outcome: Outcome) -> Outcome:
+    """Of a whole recording: with its status, and the reasons."""
+    reasons, cure = list(outcome.damage), outcome.cure
+    if outcome.slow_s:
+        reasons.append(
+            f"the frame rate is too low: {1 / outcome.longest_step_s:.2g} fps for "
+            f"{outcome.slow_s:.0f} s, so a drone can cross the picture unseen"
+        )
+        cure = "Watch it, and record at 2 fps or more."
+    status = "partial" if reasons else "ok"
+    return outcome.model_copy(update={"status": status, "why": "; ".join(reasons), "cure": cure})
+
+
+@contextmanager
+def detections_writer(path: Path, classes: tuple[str, ...]) -> Iterator[Callable[[Result], None]]:
+    unwritten: list[Result] = []
+
+    def write(result: Result) -> None:
+        if result.detections:
+            unwritten.append(result)
+        if len(unwritten) == ROW_GROUP_FRAMES:
+            writer.write_table(object_table(unwritten, classes))
+            unwritten.clear()
+
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        pq.ParquetWriter(file, object_table([], classes).schema) as writer,
+    ):
+        yield write
+        writer.write_table(object_table(unwritten, classes))
+
+
+def _is_at(reached: Keyframe | None, start: Keyframe) -> bool:
+    return bool(reached and (reached.frame, reached.pts) == (start.frame, start.pts))
 
 
 def _view(frame: Frame) -> list[int]:

@@ -10,7 +10,7 @@ import av
 import cv2
 import numpy as np
 
-from dronesift.archive.events import ArchiveEvent
+from dronesift.archive.events import Flight
 from dronesift.archive.one_file import BAD_PICTURES, Scanner
 from dronesift.archive.outcome import Outcome
 from dronesift.archive.recordings import Recording
@@ -31,17 +31,17 @@ Job = tuple[Recording, dict[Path, Event | None]]  # None is the whole recording,
 def missing_videos(
     scanner: Scanner,
     outcomes: Mapping[Recording, Outcome],
-    events: list[ArchiveEvent],
+    flights: list[Flight],
     annotate: bool,
 ) -> list[Job]:
     results, wanted = scanner.results, defaultdict[Recording, dict[Path, Event | None]](dict)
-    for recording, leg, _ in (event.best for event in events):
+    for recording, _, leg, _ in (flight.best for flight in flights):
         if not (path := results.clip(recording, leg)).exists():
             wanted[recording][path] = leg
     for recording, outcome in outcomes.items() if annotate else ():
         if (
             outcome.frames
-            and not (path := results.annotated(recording, scanner.events_key)).exists()
+            and not (path := results.annotated(recording, scanner.events_key(recording))).exists()
         ):
             wanted[recording][path] = None
     return list(wanted.items())
@@ -63,18 +63,17 @@ def _write_videos(scanner: Scanner, recording: Recording, wanted: dict[Path, Eve
     waiting = sorted(wanted, key=lambda path: _span(wanted[path])[0])
     rolling: dict[Event | None, tuple[ExitStack, Callable[[Array], None]]] = {}
     with ExitStack() as everything:
-        for frame, result in scanner.replay(recording):
-            found = result.detections[result.detections.scores >= scanner.settings.min_score]
+        for frame, found in scanner.replay(recording, outcome, list(map(_span, wanted.values()))):
+            found = found[found.scores >= scanner.settings.min_score]
             while waiting and _span(wanted[waiting[0]])[0] <= frame.time_s:
                 path, own = waiting.pop(0), everything.enter_context(ExitStack())
                 rolling[wanted[path]] = own, own.enter_context(video_writer(path, fps))
             for event, (own, write) in list(rolling.items()):
-                write(_followed(frame, found, event) if event else _whole(frame, found))
-                if frame.time_s >= _span(event)[1]:
+                if frame.time_s <= _span(event)[1]:
+                    write(_followed(frame, found, event) if event else _whole(frame, found))
+                else:
                     own.close()
                     del rolling[event]
-            if not waiting and not rolling:
-                return
 
 
 def _span(event: Event | None) -> tuple[float, float]:

@@ -9,6 +9,7 @@ import typer
 from dronesift.cli.check import check
 from dronesift.cli.labels import labels
 from dronesift.cli.project import init, upgrade
+from dronesift.cli.review import dataset, learn, review
 from dronesift.cli.scan import export, scan
 from dronesift.cli.tables import tables
 from dronesift.common.errors import exit_on_error
@@ -19,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (scan, init, check, labels, tables, export, upgrade):
+for command in (scan, review, learn, dataset, init, check, labels, tables, export, upgrade):
     app.command()(command)
 
 

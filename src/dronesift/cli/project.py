@@ -21,12 +21,17 @@ def init(
     models: Annotated[
         str, typer.Option(metavar="KEY,...", help="Only these models.", show_default="all")
     ] = "",
+    pretrained: Annotated[
+        bool, typer.Option("--pretrained", help="Fine-tune the shipped model, in minutes.")
+    ] = False,
 ) -> None:
     """Lay out a git + DVC project. Without --data it runs on synthetic video."""
     from dronesift.project.layout import init_project
 
     keys = models.lower().replace(",", " ").split()
-    init_project(folder, data, preset or ("cpu" if data else "sample"), keys)
+    init_project(
+        folder, data, preset or ("cpu" if data or pretrained else "sample"), keys, pretrained
+    )
     print(f"Made a project. Next: cd {shlex.quote(str(folder))} && dvc repro")
 
 

@@ -1,6 +1,7 @@
 """`dronesift scan` and `dronesift export`."""
 
 import math
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -40,7 +41,8 @@ def scan(
     ignore: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="[FILES:]X,Y,W,H", help="A place to ignore, in pixels. May be repeated."
+            metavar="[FILES:]X,Y,W,H",
+            help="A place to ignore, in pixels; or another folder's ignore.json. May be repeated.",
         ),
     ] = None,
     join: Annotated[bool, typer.Option(help="Join a flight across a camera's files.")] = True,
@@ -51,7 +53,14 @@ def scan(
         bool, typer.Option("--annotate", help="Write each video again, with its boxes.")
     ] = False,
     cluster: Annotated[
-        str | None, typer.Option(metavar="ADDRESS|local", help="Spread the files over Ray.")
+        str | None, typer.Option(metavar="ADDRESS|local", help="Spread the work over Ray.")
+    ] = None,
+    name_pattern: Annotated[
+        str | None,
+        typer.Option(help="Where paths have the camera and the time: '{camera}/%d.%m.%Y/%H%M%S*'."),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="Of the times in names: Europe/Paris.")
     ] = None,
 ) -> None:
     """Search videos for drones. Exits with 3 if any could not be searched in full."""
@@ -68,6 +77,8 @@ def scan(
         clips=clips,
         annotate=annotate,
         cluster=cluster,
+        name_pattern=name_pattern,
+        timezone=timezone,
     )
     for problem in done.summary["problems"]:
         warn(f"{problem['file']}: {problem['status']} ({problem['why']}). {problem['cure']}")
@@ -77,6 +88,8 @@ def scan(
     if others := done.summary["other_files"]:
         print("Not taken for video:", ", ".join(f"{n} {kind}" for kind, n in others.items()))
     print(f"Files searched in this run: {done.scanned}. See {out / 'report.html'}")
+    if len(done.events):
+        print(f"To judge the events: dronesift review {shlex.quote(str(out))}")
     raise typer.Exit(0 if done.complete else INCOMPLETE)
 
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+Stamp = tuple[int, int] | None  # None for a file that is out of reach
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -49,6 +51,24 @@ def write_json(path: Path, content: Any) -> None:
 def write_parquet(path: Path, table: "pd.DataFrame") -> None:
     with replacing(path) as scratch:
         table.to_parquet(scratch, index=False)
+
+
+def append_line(path: Path, text: str) -> None:
+    """A line that a kill or a full disk cut short is ended first, so that it spoils no other."""
+    with path.open("ab+") as file:
+        file.seek(max(file.tell() - 1, 0))
+        file.write(b"\n" * (file.read(1) not in b"\n") + text.encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def stamp_of(path: Path) -> Stamp:
+    """Tells when a file has changed. Hashing an archive would take as long as scanning it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def digest(*parts: object) -> str:

@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from dronesift.common.cluster import Answer, Job, map_on_cluster
 from dronesift.common.environment import environment
 from dronesift.common.errors import DronesiftError
-from dronesift.common.progress import progress
+from dronesift.common.progress import polled_progress, progress
 
 THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
 
@@ -41,20 +41,29 @@ def map_clips(
     what: str,
     cluster: str | None = None,
     gpu_share: float = 0,
+    share_done: Callable[[], float] | None = None,
 ) -> list[Answer]:
     """Run `work` on every job, and return the results in the jobs' order.
 
     A job may run twice, if its worker dies. `gpu_share` is how much of a GPU one would take.
+    Progress counts jobs, unless `share_done` can tell more.
     """
     workers = min(worker_count(), len(jobs))
-    if jobs and (address := cluster or os.environ.get("DRONESIFT_CLUSTER")):
+    if jobs and (address := cluster_address(cluster)):
         results = map_on_cluster(work, jobs, address, gpu_share)
     else:
         if gpu_share and _has_gpu():
             workers = min(workers, round(1 / gpu_share))
         results = _map_on_cores(work, jobs, workers) if workers > 1 else (work(job) for job in jobs)
     with closing(results):  # at once, so that an interrupt stops the workers
-        return list(progress(results, what, len(jobs)))
+        if not share_done:
+            return list(progress(results, what, len(jobs)))
+        with polled_progress(share_done, what):
+            return list(results)
+
+
+def cluster_address(given: str | None) -> str | None:
+    return given or os.environ.get("DRONESIFT_CLUSTER")
 
 
 def _has_gpu() -> bool:

@@ -1,8 +1,10 @@
 """Progress and time left: a bar on a terminal, a line now and then in a log."""
 
 import sys
+import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
 
@@ -13,9 +15,12 @@ from rich.progress import track
 Item = TypeVar("Item")
 
 LOG_EVERY_S = 20
+POLL_S = 1.0
 
 
-def progress(items: Iterable[Item], what: str, total: int) -> Iterator[Item]:
+def progress(
+    items: Iterable[Item], what: str, total: int, as_share: bool = False
+) -> Iterator[Item]:
     if sys.stderr.isatty():
         yield from track(items, escape(what), total, console=Console(stderr=True))
         return
@@ -25,5 +30,31 @@ def progress(items: Iterable[Item], what: str, total: int) -> Iterator[Item]:
         now = time.monotonic()
         if now - logged >= LOG_EVERY_S:
             left = timedelta(seconds=round((now - started) / done * max(total - done, 0)))
-            print(f"{what}: {done}/{total}, {left} left", file=sys.stderr, flush=True)
+            count = f"{done / total:.0%}" if as_share else f"{done}/{total}"
+            print(f"{what}: {count}, {left} left", file=sys.stderr, flush=True)
             logged = now
+
+
+@contextmanager
+def polled_progress(share_done: Callable[[], float], what: str) -> Iterator[None]:
+    """For work that other processes do. What was done before the block does not count."""
+    over, before = threading.Event(), share_done()
+
+    def thousandths() -> Iterator[None]:
+        shown = 0
+        while shown < 1000:
+            done = 1 if over.wait(POLL_S) else (share_done() - before) / (1 - before or 1)
+            if over.is_set() and not sys.stderr.isatty():
+                return
+            yield from [None] * (int(1000 * done) - shown)
+            shown = max(int(1000 * done), shown)
+
+    showing = threading.Thread(
+        target=lambda: list(progress(thousandths(), what, 1000, True)), daemon=True
+    )
+    showing.start()
+    try:
+        yield
+    finally:
+        over.set()
+        showing.join()

@@ -77,12 +77,14 @@ def read_table(path: Path, content: bytes, required: Sequence[str]) -> pd.DataFr
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    guarded = table.map(
-        lambda cell: f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
-    )
+    cells = table.map(lambda cell: guarded(cell) if isinstance(cell, str) else cell)
     # A cell is quoted only for the line ends in use, so both are used, and one is taken out again.
-    text = guarded.to_csv(index=False, lineterminator="\r\n")
+    text = cells.to_csv(index=False, lineterminator="\r\n")
     return re.sub(r'("[^"]*")|\r(\n)', r"\1\2", text)
+
+
+def guarded(cell: str) -> str:
+    return f"'{cell}" if FORMULA.match(cell) else cell
 
 
 def _unguarded(cell: str) -> str:

@@ -1,15 +1,17 @@
 """Which split each labelled frame is in."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from dronesift.boxes import Array
-from dronesift.classes import TARGET
+from dronesift.boxes import XYWH, Array
+from dronesift.classes import CLUTTER, TARGET
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import digest
 from dronesift.dataset.settings import SplitSettings
+from dronesift.labels.frame_kinds import frame_kinds
 
 SPLITS = ("train", "val", "test")
 BLOCKS = "blocks"  # the clip is cut in time, a block for each split
@@ -61,10 +63,34 @@ def _blocks(frames: Array, wanted: Array, edges: Array, guard: int) -> Array:
     return np.take([0, GUARD, 1, GUARD, 2], np.searchsorted(ends, frames))
 
 
-def labels_in(data: Path, *splits: str) -> pd.DataFrame:
-    """The label rows of some splits of a project's `data` folder, with a `split` column."""
+def labels_in(data: Path, *splits: str, clutter: bool = False) -> pd.DataFrame:
+    """The label rows of some splits of a project's `data` folder, with a `split` column.
+
+    Only training has a use for boxes of `clutter`. To all else they are background.
+    """
     labels, frames = (pd.read_parquet(data / f"{name}.parquet") for name in ("labels", "split"))
-    return labels.merge(frames[frames["split"].isin(splits)], on=["clip", "frame"])
+    labels = labels.merge(frames[frames["split"].isin(splits)], on=["clip", "frame"])
+    if clutter or not (dismissed := labels["label"] == CLUTTER).any():
+        return labels
+    alone = dismissed.groupby([labels["clip"], labels["frame"]]).transform("all")
+    labels.loc[dismissed, ["label", *XYWH]] = np.nan
+    return labels[~dismissed | (alone & ~labels.duplicated(["clip", "frame"]))].reset_index(
+        drop=True
+    )
+
+
+def blind_spots(labels: pd.DataFrame, split: pd.DataFrame) -> Iterator[str]:
+    """What validation or test will not be able to measure."""
+    frames = frame_kinds(labels).merge(split)
+    for name in SPLITS[1:]:
+        drones = frames["drone"][frames["split"] == name]
+        if not drones.any():
+            yield f"the {name} split has no {TARGET}, so it cannot show a miss. Label more flights."
+        if drones.all():
+            yield (
+                f"the {name} split has no footage without a {TARGET}, so it says little of false "
+                "alarms. Add a drone_free clip, or dismiss some events."
+            )
 
 
 def scored_frames(data: Path, every: int) -> pd.DataFrame:

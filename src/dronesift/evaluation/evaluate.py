@@ -55,8 +55,9 @@ def evaluate(
     labels: pd.DataFrame,
     settings: ThresholdSettings,
     card: ModelCard,
+    usual_score: float | None = None,
 ) -> tuple[Thresholds, Evaluation]:
-    """`labels` has `split` and `content` columns."""
+    """`labels` has `split` and `content` columns. `usual_score` is from before fine-tuning."""
     labelled = {split: labels[labels["split"] == split] for split in ("val", "test")}
     labelled["unseen"] = labels
     # A gate sees every frame, so it is judged on every labelled one. Boxes are scored on fewer.
@@ -79,7 +80,7 @@ def evaluate(
     }
     event_score = settings.score
     if event_score is None:
-        event_score = alarms["val"].threshold_for(settings.false_alarms_per_hour)
+        event_score = alarms["val"].threshold_for(settings.false_alarms_per_hour, usual_score)
 
     metrics, details = {}, {}
     for name, scorer in scorers.items():

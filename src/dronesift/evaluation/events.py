@@ -68,12 +68,17 @@ class EventScorer:
             ].nunique(),
         }
 
-    def threshold_for(self, false_alarms_per_hour: float) -> float:
+    def threshold_for(self, false_alarms_per_hour: float, usual: float | None = None) -> float:
         """The lowest that keeps to that rate, but no lower than half the highest that loses no
-        flight. Scores sink on another camera, so that is the room that it leaves."""
+        flight. Scores sink on another camera, so that is the room that it leaves.
+
+        A `usual` one has been tried on more footage, so it stays unless it loses a flight.
+        """
         figures = {float(threshold): self.at(threshold) for threshold in THRESHOLDS}
         most = max(f["flights_detected"] or 0 for f in figures.values())
         safe = max(t for t, f in figures.items() if (f["flights_detected"] or 0) == most)
+        if usual is not None:
+            return min(usual, safe)
         quiet = [
             t
             for t, f in figures.items()

@@ -45,7 +45,7 @@ class EventBuilder:
         time_s: float,
         step_s: float,
         found: Detections,
-        features: Mapping[int, Array] = MappingProxyType({}),
+        impressions: Mapping[int, Array] = MappingProxyType({}),
     ) -> list[News]:
         """Take the next frame, which stands for `step_s`. An empty one may be left out."""
         news = self._end(before_s=time_s - self.settings.max_gap_s)
@@ -56,8 +56,8 @@ class EventBuilder:
             point = time_s, x + w / 2, y + h / 2
             event = self._open[track][0] if track in self._open else self._begin(track, point)
             self._open[track] = event, time_s
-            if track in features:
-                event.features = features[track].tolist()
+            if track in impressions:
+                event.add_impression(impressions[track].astype(float).round(3).tolist())
             if score >= self.min_score / 2:
                 event.add_point(point)
                 event.size = w, h
@@ -65,6 +65,7 @@ class EventBuilder:
                 continue
             had_started, label = event.lasted(self.min_length_s), event.label
             event.add_class(self._label(found.classes, chances), step_s, self.settings)
+            event.weighed_s += step_s * score * _target_chance(found.classes, chances)
             event.score = max(event.score, score)
             if event.lasted(self.min_length_s) and not had_started:
                 news.append(News("start", event))
@@ -86,7 +87,7 @@ class EventBuilder:
         return Event(f"ev-{name}", next(self._numbers), track)
 
     def _label(self, classes: tuple[str, ...], chances: list[float]) -> str:
-        target = chances[classes.index(TARGET)] if TARGET in classes else 0
+        target = _target_chance(classes, chances)
         if target >= self.settings.target_chance:
             return TARGET
         if target >= self.settings.unknown_chance:
@@ -97,6 +98,10 @@ class EventBuilder:
         over = [track for track, (_, seen_s) in self._open.items() if seen_s < before_s]
         events = [self._open.pop(track)[0] for track in over]
         return [News("end", event) for event in events if event.lasted(self.min_length_s)]
+
+
+def _target_chance(classes: tuple[str, ...], chances: list[float]) -> float:
+    return chances[classes.index(TARGET)] if TARGET in classes else 0
 
 
 def faintest_score(min_score: float, settings: EventSettings) -> float:

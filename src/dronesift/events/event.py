@@ -1,13 +1,24 @@
 """One flight."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dronesift.classes import ALARMS, TARGET, UNKNOWN
 from dronesift.events.settings import EventSettings
 
 PATH_STEP_S, MAX_PATH_POINTS = 0.2, 64
+MAX_IMPRESSIONS = 6
 
 Point = tuple[float, float, float]  # time, x, y
+
+
+class Take(NamedTuple):
+    """Pictures of a track."""
+
+    name: str  # of its two files
+    track: int
+    time_s: float
+    worth: float
 
 
 @dataclass(eq=False)
@@ -17,9 +28,10 @@ class Event:
     id: str  # the same after a rerun, whatever the threshold
     number: int  # within its video
     track: int
-    features: list[float] = field(default_factory=list)  # the track classifier's, if there is one
+    impressions: list[list[float]] = field(default_factory=list)  # the track classifier's, thinned
     label: str = ""
     score: float = 0  # its highest
+    weighed_s: float = 0  # its seconds in sight, each weighed by the chance that it is the target
     class_s: dict[str, float] = field(default_factory=dict)  # how long it was taken for each
     path: list[Point] = field(default_factory=list)  # thinned; the last is the latest sighting
     size: tuple[float, float] = (0, 0)  # of its latest box
@@ -48,6 +60,12 @@ class Event:
         elif len(path) == MAX_PATH_POINTS:
             del path[1:-1:2]
         path.append(point)
+
+    def add_impression(self, impression: list[float]) -> None:
+        """Each is a mean of the track so far, so the early ones differ most. The last is newest."""
+        if len(self.impressions) == MAX_IMPRESSIONS:
+            self.impressions.pop()
+        self.impressions.append(impression)
 
     def add_class(self, label: str, seconds: float, settings: EventSettings) -> None:
         """What was the target for part of its life is one, and what may have been is unknown.

@@ -41,6 +41,7 @@ def continuations(
 def joined(legs: Sequence[tuple[Event, float]], settings: EventSettings) -> Event:
     """Each leg comes with the time at which its video starts, on the first one's clock."""
     whole = replace(legs[0][0], class_s={}, path=[], score=max(leg.score for leg, _ in legs))
+    whole.weighed_s = sum(leg.weighed_s for leg, _ in legs)
     for leg, offset_s in legs:
         for time_s, x, y in leg.path:
             whole.add_point((time_s + offset_s, x, y))

@@ -10,6 +10,7 @@ import numpy as np
 
 from dronesift.boxes import Array
 from dronesift.detections import Detections
+from dronesift.events.zones import Mask, hidden_pixels, is_hidden
 from dronesift.inference.ghosts import without_ghosts
 from dronesift.models.card import StoredModel
 from dronesift.models.onnx_runtime import onnx_network
@@ -26,6 +27,7 @@ from dronesift.video.window import STILL_CAMERA, Offset, Window, nearest_frames
 USUAL_STEP_S = 1 / 30  # until a video shows its own
 MAX_HELD_FRAMES = 128  # at each step, whatever the timestamps say
 NOWHERE = np.zeros((0, 4))
+CLEAR_OBJECTNESS = 0.3  # of clutter that is reported
 STREAMS_PER_GPU = 4  # one alone cannot decode fast enough to keep it busy
 
 
@@ -37,7 +39,7 @@ class Result:
     searched: bool  # False where a gate or the caller passed over the frame
     detections: Detections  # with their tracks
     measures: dict[str, float]  # `searched_share`, and a gate's raw figures
-    features: dict[int, Array] = field(default_factory=dict)  # of the tracks just named, by number
+    impressions: dict[int, Array] = field(default_factory=dict)  # those that are new, by track
 
 
 class _Shot(NamedTuple):
@@ -51,6 +53,7 @@ class Stream:
 
     A finished model applies its thresholds, gate included. One straight from training reports all
     that scores `settings.min_score`. `only` lets a model without tracks skip other frames.
+    With `clutter`, it also reports what clearly moves and is taken for clutter.
     """
 
     def __init__(
@@ -58,10 +61,13 @@ class Stream:
         model: StoredModel,
         settings: PredictSettings | None = None,
         only: Container[int] | None = None,
+        masks: tuple[Mask, ...] = (),
+        clutter: bool = False,
     ) -> None:
         self.card = card = model.card
         settings = settings or PredictSettings()
         self._min_score = card.thresholds.score if card.thresholds else settings.min_score
+        self._masks, self._reports_clutter = masks, clutter
         self._only = None if card.search.tracks else only
         if not card.search.tracks:  # with them, a faint detection may yet be part of a sure track
             settings = settings.model_copy(update={"min_score": self._min_score})
@@ -151,25 +157,29 @@ class Stream:
         wanted = self._only is None or frame.index in self._only
         self._searching.append((shot, window))
         expected = self._tracker.expected(frame.time_s, camera) if self._smoother else NOWHERE
-        return self._track(self._search.look(window, expected, wanted))
+        return self._track(self._search.look(window, expected, wanted, self._hidden(frame)))
+
+    def _hidden(self, frame: Frame) -> Array | None:
+        return hidden_pixels(self._masks, frame.size) if self._masks else None
 
     def _track(self, findings: list[Finding]) -> list[Result]:
         results = []
         for found, share, searched, measures in findings:
             (frame, step_s, camera), window = self._searching.popleft()
-            features = {}
             if searched:
                 found = without_ghosts(found, window)
+                if found and (hidden := self._hidden(frame)) is not None:
+                    found = found[~is_hidden(found.centres, hidden)]
                 everywhere = share == 1 or not self._smoother
                 tracks = self._tracker.update(frame.time_s, found, camera, everywhere)
                 found = replace(found, tracks=np.array([track.number for track in tracks], int))
                 if self._classifier and tracks:
-                    features = self._classifier.update(tracks, window, step_s)
+                    self._classifier.update(self._tracker.tracks, window, step_s)
             if self._smoother:
                 self._smoother.add(frame.time_s, camera, self._tracker.tracks)
             measures = {"searched_share": share} | measures
             self._unsettled.append(
-                Result(frame.index, frame.time_s, step_s, searched, found, measures, features)
+                Result(frame.index, frame.time_s, step_s, searched, found, measures)
             )
             while self._unsettled and self._is_due(
                 self._unsettled[0].time_s + self._lag_s, frame.time_s, len(self._unsettled)
@@ -179,10 +189,21 @@ class Stream:
 
     def _settle(self) -> Result:
         result = self._unsettled.popleft()
-        found = self._smoother.pop(result.step_s) if self._smoother else result.detections
-        if found:
-            found = found[found.scores >= self._min_score].within(*self._tracker.picture)
-        return replace(result, detections=found)
+        found, tracks = (
+            self._smoother.pop(result.step_s) if self._smoother else (result.detections, [])
+        )
+        if not found:
+            return replace(result, detections=found)
+        kept = found.scores >= self._min_score
+        if self._reports_clutter and tracks:
+            has_moved = np.array([track.appearance.fixedness < 1 for track in tracks])
+            kept |= has_moved & (found.objectness >= CLEAR_OBJECTNESS)
+        found = found[kept].within(*self._tracker.picture)
+        reported, impressions = set(found.tracks.tolist()), {}
+        for track in tracks:
+            if track.number in reported and (seen := track.appearance).impression is not None:
+                impressions[track.number], seen.impression = seen.impression, None
+        return replace(result, detections=found, impressions=impressions)
 
 
 def _follows(before: Frame, after: Frame) -> bool:

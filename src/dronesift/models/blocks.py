@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Self
 
 from torch import nn
 
@@ -24,6 +25,8 @@ def repeats(blocks: int, depth: float) -> int:
 class ConvBlock(nn.Sequential):
     """Convolution, BatchNorm, activation: the papers' CBL."""
 
+    keeps_statistics = False  # whether training leaves BatchNorm's as they are
+
     def __init__(
         self,
         inputs: int,
@@ -34,6 +37,11 @@ class ConvBlock(nn.Sequential):
     ) -> None:
         conv = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
         super().__init__(conv, nn.BatchNorm2d(outputs, momentum=0.03), activation())
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self[1].train(mode and not self.keeps_statistics)
+        return self
 
     def fold(self) -> None:
         """Once trained, BatchNorm is a scale and a shift that the convolution can do itself."""

@@ -52,11 +52,13 @@ class Search(Protocol):
 
     delay: int  # how many frames it may hold, to fill a batch
 
-    def look(self, window: Window, expected: Array, wanted: bool) -> list[Finding]:
+    def look(
+        self, window: Window, expected: Array, wanted: bool, hidden: Array | None
+    ) -> list[Finding]:
         """Take the next frame, and return the findings that are ready, in order.
 
         `expected` has a box for each place where the tracker would like it to look. It may skip a
-        frame that is not `wanted`.
+        frame that is not `wanted`, and pixels that are `hidden`.
         """
 
     def finish(self) -> list[Finding]:

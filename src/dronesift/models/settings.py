@@ -110,6 +110,6 @@ class TrainSettings(Schedule):
     min_quality: Share = 0.0
 
     @property
-    def starting_weights(self) -> list[Path]:
-        """The model files that training reads."""
-        return []
+    def starting_model(self) -> Path | None:
+        """The model file that it fine-tunes."""
+        return None

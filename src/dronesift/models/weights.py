@@ -1,7 +1,9 @@
 """The model file, as training leaves it: safetensors with a JSON card. Reading it runs no code."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -12,7 +14,7 @@ from safetensors.numpy import save
 
 from dronesift.boxes import Array
 from dronesift.common.errors import DronesiftError
-from dronesift.common.files import write_bytes
+from dronesift.common.files import digest, write_bytes
 from dronesift.common.schema import Settings
 from dronesift.flow.settings import FlowSettings
 from dronesift.models.families import AnyModelSettings
@@ -51,12 +53,30 @@ class ModelFile(Generic[Card]):
     def with_card(self, **changes: Any) -> Self:
         return replace(self, card=self.card.model_copy(update=changes))
 
+    @cached_property
+    def search_digest(self) -> str:
+        """Of every tensor that a search needs but the classifier's last layer."""
+        tensors = [self.weights[name] for name in sorted(self.weights)]
+        return digest(_digest(*tensors, self.int8 or b""), self.features_digest)
+
+    @cached_property
+    def features_digest(self) -> str:
+        return _digest(self.classifier["onnx"]) if self.classifier else ""
+
+    @cached_property
+    def head_digest(self) -> str:
+        return _digest(self.classifier["head"]) if self.classifier else ""
+
     def save(self, path: Path) -> None:
         graph = {INT8_KEY: np.frombuffer(self.int8, np.uint8)} if self.int8 else {}
         classifier = {CLASSIFIER + name: tensor for name, tensor in self.classifier.items()}
         write_bytes(
             path, save(self.weights | graph | classifier, {CARD_KEY: self.card.model_dump_json()})
         )
+
+
+def _digest(*contents: Array | bytes) -> str:
+    return digest(*(hashlib.sha256(np.asarray(each).tobytes()).hexdigest() for each in contents))
 
 
 def read_model_file(path: Path, kind: type[Card]) -> ModelFile[Card]:

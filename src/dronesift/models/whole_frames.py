@@ -39,7 +39,9 @@ class WholeFrameSearch:
         """Whether the frame needs the detector, and the raw figures that say so."""
         return True, {}
 
-    def look(self, window: Window, expected: Array, wanted: bool) -> list[Finding]:
+    def look(
+        self, window: Window, expected: Array, wanted: bool, hidden: Array | None
+    ) -> list[Finding]:
         self._size = window.middle.size
         with self._inferring():
             is_open, measures = self.gate(window.middle)

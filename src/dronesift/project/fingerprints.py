@@ -9,7 +9,7 @@ from pathlib import Path
 from dronesift.common.files import content_digest, digest
 from dronesift.common.fingerprint import code_digest
 from dronesift.models.settings import ModelSettings
-from dronesift.project.params import Params
+from dronesift.project.params import DetectorSettings, Params
 
 STAGES = Path("stages")
 SHARED_STAGES = "sample", "frames", "labels", "split", "report"
@@ -24,7 +24,7 @@ def fingerprints(params: Params) -> dict[str, str]:
     for key, detector in params.detectors.items():
         made[f"train-{key}"] = training_fingerprint(params, key)
         made[f"classifier-{key}"] = classifier_fingerprint(params, key)
-        made[f"predict-{key}"] = _code("predict", detector.model)
+        made[f"predict-{key}"] = digest(_code("predict", detector.model), _start(detector))
         # It stores the search's defaults too, which params.yaml does not show.
         search = detector.search.model_dump()
         made[f"evaluate-{key}"] = digest(_code("evaluate", detector.model), search)
@@ -34,17 +34,24 @@ def fingerprints(params: Params) -> dict[str, str]:
 def training_fingerprint(params: Params, key: str) -> str:
     detector = params.detectors[key]
     flow = params.flow.model_dump() if detector.model.input == "flow" else None
-    start = content_digest(detector.train.starting_weights)
-    return digest(_code("train", detector.model), flow, start)
+    return digest(_code("train", detector.model), flow, _start(detector))
 
 
 def classifier_fingerprint(params: Params, key: str) -> str:
     """It has the settings too: DVC would refuse a params.yaml that leaves `classifier` out."""
     detector = params.detectors[key]
-    if not (settings := detector.classifier):
+    start, settings = _start(detector), detector.classifier
+    if not (start or settings):
         return "unused"
-    start = content_digest(settings.starting_weights)
-    return digest(_code("classifier"), settings.model_dump(), detector.model.offsets, start)
+    return digest(
+        _code("classifier"), settings and settings.model_dump(), detector.model.offsets, start
+    )
+
+
+def _start(detector: DetectorSettings) -> str | None:
+    if not detector.starting_model():  # which also says what is wrong with the file
+        return None
+    return content_digest(filter(None, [detector.train.starting_model]))
 
 
 def _code(stage: str, *models: ModelSettings) -> str:

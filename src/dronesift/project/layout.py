@@ -23,10 +23,18 @@ GITIGNORE = (
 )
 
 
-def init_project(folder: Path, data: Path | None, preset: str, models: Sequence[str] = ()) -> None:
+def init_project(
+    folder: Path,
+    data: Path | None,
+    preset: str,
+    models: Sequence[str] = (),
+    pretrained: bool = False,
+) -> None:
     """Never overwrites a file, and never copies or changes the footage."""
     files = pipeline_files() | {
-        "params.yaml": preset_params(preset, _data_path(folder, data) if data else None, models),
+        "params.yaml": preset_params(
+            preset, _data_path(folder, data) if data else None, models, pretrained
+        ),
         ".dvcignore": (_template() / ".dvcignore").read_text(),
     }
     if taken := [
@@ -110,7 +118,9 @@ def preset_detectors(preset: str) -> dict[str, DetectorSettings]:
     return Params.model_validate(YAML(typ="safe").load(preset_params(preset, None))).detectors
 
 
-def preset_params(preset: str, data: str | None, models: Sequence[str] = ()) -> str:
+def preset_params(
+    preset: str, data: str | None, models: Sequence[str] = (), pretrained: bool = False
+) -> str:
     """With only the given models, if any are given."""
     yaml = YAML()
     yaml.width = 4096  # never fold a long path
@@ -121,6 +131,16 @@ def preset_params(preset: str, data: str | None, models: Sequence[str] = ()) -> 
     if preset != "sample":
         params.update(yaml.load(PRESETS / f"{preset}.yaml"))
     detectors = params["detectors"]
+    if pretrained:
+        tunable = [key for key in detectors if "pretrained" in detectors[key]["train"]]
+        if not tunable:
+            raise DronesiftError(
+                f"--pretrained: no model of the {preset} preset can. Use --preset cpu."
+            )
+        for key in tunable:
+            detectors[key]["train"]["pretrained"] = True
+            detectors[key].pop("classifier", None)
+        models = [*models, *tunable]
     if unknown := [key for key in models if key not in detectors]:
         raise DronesiftError(
             f"--models: the {preset} preset has no {unknown[0]!r}. "

@@ -21,6 +21,7 @@ from dronesift.common.tables import decode
 from dronesift.dataset.settings import SplitSettings
 from dronesift.flow.settings import FlowSettings
 from dronesift.labels.settings import LabelSettings
+from dronesift.models.card import StoredModel, load_model
 from dronesift.models.families import AnyModelSettings, as_familys
 from dronesift.models.predict_settings import PredictSettings
 from dronesift.models.search import SearchSettings
@@ -34,7 +35,8 @@ MAX_BYTES = 1 << 20
 SAMPLE = "data/sample"
 OUTPUTS = (
     "data/frames", "data/flow", "data/weights", "data/predictions", "data/timelines",
-    "data/evaluation", "data/fingerprints", "data/classifiers", "models", "metrics", "plots",
+    "data/evaluation", "data/fingerprints", "data/classifiers", "data/pretrained", "models",
+    "metrics", "plots",
 )  # fmt: skip
 
 Key = Annotated[
@@ -84,12 +86,19 @@ class DetectorSettings(Settings):
         mixes_pictures = [key for key in mixing if getattr(train, key)]
         if mixes_pictures and (self.model.input == "flow" or not self.train.crop):
             raise ValueError(f"{mixes_pictures[0]} needs a train.crop, and `input: frames`")
-        if classifier and bool(classifier.rendered_share) != bool(train.rendered_share):
+        if (
+            classifier
+            and not train.starting_model
+            and bool(classifier.rendered_share) != bool(train.rendered_share)
+        ):
             raise ValueError(
                 "rendering adds classes, so `rendered_share` must be 0 for both `train` and "
                 "`classifier`, or for neither"
             )
         return self
+
+    def starting_model(self) -> StoredModel | None:
+        return load_model(path) if (path := self.train.starting_model) else None
 
     @property
     def reads_flow(self) -> bool:

@@ -4,14 +4,13 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-import cv2
 import pandas as pd
 
 from dronesift.boxes import XYWH
 from dronesift.dataset.shards import Shard
 from dronesift.evaluation.evaluate import Evaluation
 from dronesift.report.chart import line_chart
-from dronesift.report.drawing import panel
+from dronesift.report.drawing import encoded, panel
 from dronesift.report.html import render
 from dronesift.report.summary import sections
 
@@ -53,5 +52,4 @@ def _example(
         pd.DataFrame([mistake]) if mistake["kind"] == "false alarm" else None,
         focus=[mistake[name] for name in XYWH],
     )
-    jpeg = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
-    return mistake | {"jpeg": base64.b64encode(jpeg.tobytes()).decode()}
+    return mistake | {"jpeg": base64.b64encode(encoded(picture, quality=85)).decode()}

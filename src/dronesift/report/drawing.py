@@ -82,8 +82,13 @@ def sheet(panels: Sequence[Array], columns: int = 3) -> Array:
     )
 
 
-def write_picture(path: Path, rgb: Array) -> None:
-    write_bytes(path, cv2.imencode(path.suffix, rgb[..., ::-1])[1].tobytes())
+def write_picture(path: Path, rgb: Array, quality: int = 95) -> None:
+    write_bytes(path, encoded(rgb, path.suffix, quality))
+
+
+def encoded(rgb: Array, suffix: str = ".jpg", quality: int = 95) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix.lower() in (".jpg", ".jpeg") else []
+    return cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
 def outline(picture: Array, box: Array, colour: Colour) -> None:

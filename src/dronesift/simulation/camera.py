@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import av
 import cv2
 import numpy as np
 
@@ -76,6 +77,31 @@ def through_a_camera(film: Array, contrast: float, rng: Rng) -> Array:
         tall = cv2.imdecode(jpeg, cv2.IMREAD_UNCHANGED)  # type: ignore[assignment]
     tall = tall if tall.ndim == 3 else cv2.cvtColor(tall, cv2.COLOR_GRAY2RGB)
     return tall.reshape(frames, height, width, 3)
+
+
+def recorded(film: Array, times: Array, contrast: float, rng: Rng) -> Array:
+    """uint8 (frames, h, w, 3), through H.264 at a low bit rate.
+
+    Unlike JPEG, that smears a small mover differently in each frame, much as wingbeats would.
+    """
+    _, height, width, _ = film.shape
+    # At this quantiser, a step is about the object's contrast. Past it, the object is erased.
+    coarsest = np.clip(8 + 6 * np.log2(contrast), 30, 46)
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    assert isinstance(encoder, av.VideoCodecContext)
+    encoder.width, encoder.height = width + width % 2, height + height % 2
+    encoder.pix_fmt, encoder.thread_count, decoder.thread_count = "yuv420p", 1, 1
+    quantiser = round(rng.uniform(coarsest - 12, coarsest))
+    encoder.options = {"qp": str(quantiser), "preset": "veryfast", "tune": "zerolatency"}
+    _, in_order, positions = np.unique(times, return_index=True, return_inverse=True)
+    even = np.pad(film[in_order], [(0, 0), (0, height % 2), (0, width % 2), (0, 0)], "edge")
+    pictures = []
+    for number, rgb in enumerate(even):
+        picture = av.VideoFrame.from_ndarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        picture.pts = number
+        (decoded,) = decoder.decode(*encoder.encode(picture))
+        pictures.append(cv2.cvtColor(decoded.to_ndarray(), cv2.COLOR_YUV2RGB_I420))
+    return np.stack(pictures)[positions, :height, :width]
 
 
 def _blurred(stack: Array, sigma: float) -> Array:

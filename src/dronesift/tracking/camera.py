@@ -8,6 +8,7 @@ import numpy as np
 from dronesift.boxes import Array
 from dronesift.common.kernels import kernel
 from dronesift.video.frame import Frame
+from dronesift.video.pixels import shrunk
 from dronesift.video.window import STILL_CAMERA, Offset
 
 WORKING_PX = 480  # pictures are shrunk by a whole factor, to about this size
@@ -43,7 +44,7 @@ class CameraMotion:
         # Most cameras are fixed. Seeing that takes a few thousand pixels, and no more is read.
         votes = len(patches) >= MIN_VOTES
         if votes and 2 * _still(self._patches, patches) < len(patches):
-            small = _shrunk(luma, shrink)
+            small = shrunk(luma, shrink)
             x, y = (
                 _common_motion(self._small, small, self._landmarks + PATCH / 2, self._specks)
                 * shrink
@@ -51,16 +52,10 @@ class CameraMotion:
             self.offset = round(self.offset[0] - x, 2), round(self.offset[1] - y, 2)
         # While it is still the comparison is with an older frame, so that a slow drift adds up.
         if small is not None or frame.time_s - self._renewed_s >= (RENEW_S if votes else RETRY_S):
-            self._small = _shrunk(luma, shrink) if small is None else small
+            self._small = shrunk(luma, shrink) if small is None else small
             (self._landmarks, self._specks), self._renewed_s = _landmarks(self._small), frame.time_s
             self._patches = _patches(luma, self._landmarks, shrink)
         return self.offset
-
-
-def _shrunk(luma: Array, shrink: int) -> Array:
-    height, width = (max(side // shrink, 1) for side in luma.shape)
-    whole = luma[: height * shrink, : width * shrink]
-    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def _landmarks(small: Array) -> tuple[Array, Array]:

@@ -38,6 +38,8 @@ class NamingSettings(Settings):
     memory_s: PositiveFloat = 16.0
     detector_weight: NonNegativeFloat = 0.5
     fixed_within: NonNegativeFloat = 0.03  # object sizes
+    crowd: PositiveInt = 10  # fixed marks in the picture, among which it must move further:
+    crowded_within: NonNegativeFloat = 0.25
     fixed_s: PositiveFloat = 2.0
     fixed_odds: PositiveFloat = 0.01
     fixed_target_odds: PositiveFloat = 0.1

@@ -41,23 +41,24 @@ class Smoother:
         self._pending.append(_Pending(time_s, camera, objects))
         self._frames += 1
 
-    def pop(self, step_s: float) -> Detections:
+    def pop(self, step_s: float) -> tuple[Detections, list[Track]]:
         _, camera, objects = self._pending.popleft()
         if not objects:
-            return Detections.empty(self.classes)
+            return Detections.empty(self.classes), []
         boxes, scores = [], []
         for track, (x, y, own) in objects.items():
             width, height = track.width, track.height
             boxes.append((x - camera[0] - width / 2, y - camera[1] - height / 2, width, height))
-            there = track.objectness(step_s) ** (1 - OWN_WEIGHT) * own**OWN_WEIGHT
-            scores.append(there * track.appearance.flying)
-        return Detections(
+            scores.append(track.objectness(step_s) ** (1 - OWN_WEIGHT) * own**OWN_WEIGHT)
+        found = Detections(
             self.classes,
             np.array(boxes),
             np.array(scores),
             np.array([track.probabilities for track in objects]),
             np.array([track.number for track in objects]),
+            np.array([track.appearance.flying for track in objects]),
         )
+        return found, list(objects)
 
     def _fill(self, track: Track, before: Sighting, missed: int) -> None:
         """A short gap gets a straight line, at half the objectness of its ends."""

@@ -11,7 +11,7 @@ from dronesift.boxes import Array, Size
 from dronesift.tracking.crops import BURST, Crop
 from dronesift.tracking.kalman import KalmanFilter
 from dronesift.tracking.settings import TrackerSettings
-from dronesift.video.window import Offset
+from dronesift.video.window import STILL_CAMERA, Offset
 
 STRENGTH_SIGHTINGS = 8  # that `strength` is a mean of
 UNMOVED = 1.5  # times the position noise
@@ -40,12 +40,14 @@ class Appearance:
     crops: deque[Crop] = field(default_factory=lambda: deque(maxlen=BURST))
     # When and where it has lately been, each place apart: in the picture, and in the scene.
     places: tuple[Visits, Visits] = field(default_factory=lambda: ([], []))
+    camera: Offset = STILL_CAMERA  # at its latest place
     fixedness: float = 1  # 1 for a mark in the scene or on the lens, and 0 once it has moved
     cut: int = 0  # crops, in all
     due_s: float = -math.inf  # for the next
     named_s: float = -math.inf
     features: Array = field(default_factory=lambda: np.zeros(1, np.float32))  # a fading mean
     weight: float = 0  # of that mean
+    impression: Array | None = None  # until the stream has handed it on
     flying: float = 1  # the chance that it is not clutter
     probabilities: Array | None = None
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +18,14 @@ from dronesift.common.files import replacing
 from dronesift.common.parallel import map_clips
 from dronesift.models.device import training_precision
 from dronesift.simulation.actors import log_uniform
-from dronesift.simulation.camera import at_rate, contrast_in, frame_rate, rescaled, through_a_camera
+from dronesift.simulation.camera import (
+    at_rate,
+    contrast_in,
+    frame_rate,
+    recorded,
+    rescaled,
+    through_a_camera,
+)
 from dronesift.simulation.flyers import Rng
 from dronesift.simulation.scenes import Stage, cluttered_scene, flying_scene
 from dronesift.tracking.crops import BURST, BURST_STEP_S, CONTEXT, burst, cut
@@ -31,9 +39,17 @@ MAX_FILM_PX = 448
 BOX_JITTER, SIZE_JITTER = 0.06, 0.15  # of a detector's boxes, as shares of their size
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 RENDERED_CAMERA_SHARE = 0.8  # the rest are as crisp as a near object is, once it has been shrunk
+RECORDED_SHARE = 0.35  # of those that go through a camera
 PART_SHARE = 0.07  # of rendered clutter, that is a tail or a rotor of something much larger
 CHUNK = 1000  # samples a job
+NO_CLIP = -1
 HARD_SHARE = 0.05  # of the samples, that count as hard
+
+
+class Samples(NamedTuple):
+    bursts: Array
+    classes: Array  # numbers. Clutter's comes after all the others
+    clips: Array  # numbers, for labelled objects; NO_CLIP for the rest
 
 
 class BurstSource:
@@ -50,19 +66,20 @@ class BurstSource:
         """`reach_s` is how far from its middle frame the model's window reaches."""
         self.footage, self.classes, self.settings = footage, list(classes), settings
         self.seed = seed
+        self._clip_numbers = {clip: number for number, clip in enumerate(sorted(footage.frames))}
         self._times = np.array([*(BURST_STEP_S * np.arange(1 - BURST, 1)), -reach_s, reach_s])
 
-    def draw_many(self, count: int) -> tuple[Array, Array]:
-        """Bursts, and their class numbers. Clutter's comes after all the others."""
+    def draw_many(self, count: int) -> Samples:
         jobs = [range(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK)]
-        bursts, classes = zip(*map_clips(self._draw_chunk, jobs, "samples"), strict=True)
-        return np.concatenate(bursts), np.concatenate(classes)
+        chunks = map_clips(self._draw_chunk, jobs, "samples")
+        return Samples(*map(np.concatenate, zip(*chunks, strict=True)))
 
-    def _draw_chunk(self, numbers: range) -> tuple[Array, Array]:
+    def _draw_chunk(self, numbers: range) -> Samples:
         drawn = [self.draw(np.random.default_rng([self.seed, n, 2])) for n in numbers]
-        return np.stack([planes for planes, _ in drawn]), np.array([number for _, number in drawn])
+        return Samples(*map(np.array, zip(*drawn, strict=True)))
 
-    def draw(self, rng: Rng) -> tuple[Array, int]:
+    def draw(self, rng: Rng) -> tuple[Array, int, int]:
+        """One row of `Samples`."""
         settings = self.settings
         rendered, clutter = rng.random(2) < (settings.rendered_share, settings.clutter_share)
         changed = rng.random() < (
@@ -76,11 +93,13 @@ class BurstSource:
             times[BURST:] = at_rate(times[BURST:], rate)
         if rng.random() < 0.06:  # a track that has only just begun
             times[:BURST] = np.maximum(times[:BURST], times[rng.integers(1, BURST)])
-        film, boxes, label = (self._rendered if rendered else self._real)(
+        film, boxes, label, clip = (self._rendered if rendered else self._real)(
             times, clutter, changed, rng
         )
         if changed:
             film = through_a_camera(film, contrast_in(film[BURST - 1], boxes[-1:], rng), rng)
+            if rng.random() < RECORDED_SHARE:
+                film = recorded(film, times, contrast_in(film[BURST - 1], boxes[-1:], rng), rng)
         lumas = film @ LUMA
         size = boxes[:, 2:].max(1).mean() * math.exp(rng.normal(0, SIZE_JITTER))
         centres = boxes[:, :2] + boxes[:, 2:] / 2 + rng.normal(0, BOX_JITTER * size, (BURST, 2))
@@ -89,11 +108,11 @@ class BurstSource:
         ]  # as the frames repeat
         crops = [cut(luma, x, y, size) for luma, (x, y) in zip(lumas, centres, strict=False)]
         planes = burst(crops, lumas[BURST - 1], [(luma, (0, 0)) for luma in lumas[BURST:]])
-        return planes, len(self.classes) if clutter else self.classes.index(label)
+        return planes, len(self.classes) if clutter else self.classes.index(label), clip
 
     def _rendered(
         self, times: Array, clutter: bool, changed: bool, rng: Rng
-    ) -> tuple[Array, Array, str]:
+    ) -> tuple[Array, Array, str, int]:
         span = log_uniform(rng, 4, 28) if rng.random() < 0.6 else rng.uniform(14, 28)
         margin = min(log_uniform(rng, 3, 20), MAX_BOX_PX - span)
         side = math.ceil(CONTEXT * 1.15 * (span + margin))
@@ -110,22 +129,26 @@ class BurstSource:
                 scene.film,
                 np.tile([*(place - (span + margin) / 2), *[span + margin] * 2], (BURST, 1)),
                 CLUTTER,
+                NO_CLIP,
             )
         film, boxes, labels = (cluttered_scene if clutter else flying_scene)(
             stage, place, span, rng
         )
-        return film, boxes[0, :BURST] + margin * np.array([-0.5, -0.5, 1, 1]), labels[0]
+        return film, boxes[0, :BURST] + margin * np.array([-0.5, -0.5, 1, 1]), labels[0], NO_CLIP
 
     def _real(
         self, times: Array, clutter: bool, changed: bool, rng: Rng
-    ) -> tuple[Array, Array, str]:
+    ) -> tuple[Array, Array, str, int]:
         footage = self.footage
-        labelled, box = (
-            self._clutter(rng) if clutter else footage.any_object(rng, self.settings.class_balance)
+        boxed = (
+            footage.any_labelled_clutter(rng)
+            if clutter
+            else footage.any_object(rng, self.settings.class_balance)
         )
+        labelled, box = boxed or self._clutter(rng)
         shard, frames = footage.frames[labelled.clip], footage.nearest(labelled, times)
         boxes, label = np.tile(box, (BURST, 1)).astype(float), CLUTTER
-        if not clutter:
+        if boxed:
             frames[:BURST], boxes, label = footage.followed(labelled, box, frames[:BURST])
             boxes[:, :2] -= shifts_in(shard, frames, BURST - 1)[:BURST]
         size, centres = boxes[:, 2:].max(), boxes[:, :2] + boxes[:, 2:] / 2
@@ -135,13 +158,14 @@ class BurstSource:
         )
         region = inside(shard, centres[-1] - (width / 2, height / 2), (int(width), int(height)))
         film = as_film(stabilised(shard, frames, region, BURST - 1))
-        zoom = min(log_uniform(rng, 0.5, 1.5) if changed else 1, 1.5 * MAX_BOX_PX / size)
+        zoom = min(log_uniform(rng, 0.4, 1.5) if changed else 1, 1.5 * MAX_BOX_PX / size)
         new_size = max(round(width * zoom), 8), max(round(height * zoom), 8)
         boxes = (boxes - (*region[:2], 0, 0)) * np.tile(np.divide(new_size, (width, height)), 2)
         if changed:  # another detector would draw another margin
             grow = boxes[:, 2:] * (log_uniform(rng, 0.7, 1.15) - 1)
             boxes += np.hstack([-grow / 2, grow])
-        return rescaled(film, new_size), boxes, label
+        clip = NO_CLIP if clutter else self._clip_numbers[labelled.clip]
+        return rescaled(film, new_size), boxes, label, clip
 
     def _clutter(self, rng: Rng) -> tuple[LabelledFrame, Array]:
         """A box round some detail of a real frame, away from all that is labelled."""
@@ -167,7 +191,8 @@ class BurstBatches(Batches):
             with replacing(kept) as scratch, scratch.open("wb") as file:
                 np.savez(file, *source.draw_many(source.settings.samples))
         with np.load(kept) as samples:
-            self.bursts, self.classes = map(torch.from_numpy, samples.values())
+            self.samples = Samples(*samples.values())
+        self.bursts, self.classes = map(torch.from_numpy, self.samples[:2])
 
     def batch(self, step: int, items: Sequence[int] | None = None) -> Batch:
         count, rng = self.schedule.batch, np.random.default_rng([self.schedule.seed, step])

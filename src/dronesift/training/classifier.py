@@ -9,16 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from dronesift.boxes import Array
-from dronesift.common.errors import DronesiftError
 from dronesift.models.classifier import ClassifierNetwork
 from dronesift.models.device import best_device
 from dronesift.models.export import traced
 from dronesift.models.losses import Losses
 from dronesift.models.settings import ModelSettings
-from dronesift.models.weights import ModelFile, TrainingCard, read_model_file
 from dronesift.tracking.crops import PLANES, SIDE
 from dronesift.training.batches import Batch
-from dronesift.training.bursts import BurstBatches, BurstSource, logits_of
+from dronesift.training.bursts import NO_CLIP, BurstBatches, BurstSource, Samples, logits_of
 from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.footage import Footage
 from dronesift.training.loop import History, Objective, fit
@@ -26,6 +24,7 @@ from dronesift.training.settings import ClassifierSettings
 
 SAMPLES = "samples.npz"
 SMOOTHING = 0.02  # some samples are too small to name
+REFERENCE_TRACKS, REFERENCE_BURSTS = 5000, 4
 CALIBRATION_SHARE = 0.03  # as many samples as this share of the training ones
 
 
@@ -40,8 +39,6 @@ def train_classifier(
     torch.manual_seed(settings.seed)
     reach_s = model.offsets[-1] * training.frame_step_s
     network = ClassifierNetwork(settings.width, len(training.classes))
-    for path in settings.starting_weights:
-        _start_from(network, training.classes, read_model_file(path, TrainingCard))
     network.to(best_device())
 
     def losses(batch: Batch) -> Losses:
@@ -59,11 +56,37 @@ def train_classifier(
 
     fresh = settings.model_copy(update={"rendered_share": 0})
     source = BurstSource(validation or training, training.classes, reach_s, fresh, seed=1)
-    bursts, classes = source.draw_many(math.ceil(CALIBRATION_SHARE * settings.samples))
+    bursts, classes, _ = source.draw_many(math.ceil(CALIBRATION_SHARE * settings.samples))
     temperature = _temperature(
         logits_of(network, torch.from_numpy(bursts)), torch.from_numpy(classes)
     )
-    return _tensors(network.cpu(), temperature), history
+    reference = _reference_tracks(network, batches.samples)
+    return _tensors(network.cpu(), temperature) | reference, history
+
+
+def _reference_tracks(network: ClassifierNetwork, samples: Samples) -> dict[str, Array]:
+    """The features of some of what it has learnt, for `dronesift learn` to rehearse.
+
+    A real track is a few bursts of one class in one clip. Any other is one burst long.
+    """
+    tracks: list[list[int]] = []
+    growing: dict[tuple[int, int], list[int]] = {}
+    for row, source in enumerate(
+        zip(samples.clips.tolist(), samples.classes.tolist(), strict=True)
+    ):
+        growing.setdefault(source, []).append(row)
+        if source[0] == NO_CLIP or len(growing[source]) == REFERENCE_BURSTS:
+            tracks.append(growing.pop(source))
+    real = [rows for rows in tracks if len(rows) > 1][: REFERENCE_TRACKS // 2]
+    tracks = real + [rows for rows in tracks if len(rows) == 1][: REFERENCE_TRACKS // 2]
+    if not tracks:
+        return {}
+    bursts = torch.from_numpy(samples.bursts[np.concatenate(tracks)])
+    each = logits_of(network.features, bursts).float().split(list(map(len, tracks)))
+    return {
+        "reference": torch.stack([features.mean(0) for features in each]).half().numpy(),
+        "reference_classes": samples.classes[[rows[0] for rows in tracks]].astype(np.int16),
+    }
 
 
 def _temperature(logits: Tensor, classes: Tensor) -> float:
@@ -78,25 +101,3 @@ def _tensors(network: ClassifierNetwork, temperature: float) -> dict[str, Array]
     graph = traced(network.features, example, {0: "batch"}).SerializeToString()
     weights = {name: t.contiguous().numpy() for name, t in network.features.state_dict().items()}
     return weights | {"head": head.numpy(), "onnx": np.frombuffer(graph, np.uint8)}
-
-
-def _start_from(
-    network: ClassifierNetwork, classes: list[str], other: ModelFile[TrainingCard]
-) -> None:
-    """Classes carry over by name, and new ones start fresh."""
-    theirs = {name: torch.from_numpy(tensor) for name, tensor in other.classifier.items()}
-    try:
-        network.features.load_state_dict(
-            {name: theirs[name] for name in network.features.state_dict()}
-        )
-    except RuntimeError as error:
-        raise DronesiftError(
-            "params.yaml: `classifier.pretrained` needs the shipped classifier's `width`."
-        ) from error
-    rows = dict(zip([*other.card.classes, None], theirs["head"], strict=True))
-    for number, name in enumerate([*classes, None]):
-        if name in rows:
-            network.head.weight.data[number], network.head.bias.data[number] = (
-                rows[name][:-1],
-                rows[name][-1],
-            )

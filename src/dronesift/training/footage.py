@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 
 from dronesift.boxes import XYWH, Array
-from dronesift.classes import TARGET
+from dronesift.classes import CLUTTER, TARGET
 from dronesift.common.errors import DronesiftError
 from dronesift.dataset.index import open_shards, shard_info
 from dronesift.models.losses import IGNORED
+from dronesift.models.weights import TrainingCard
 from dronesift.simulation.scenes import RENDERED_CLASSES
 from dronesift.video.window import nearest_frames
 
 CLUTTER_CELL = 16
+LABELLED_CLUTTER_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -28,19 +30,27 @@ class LabelledFrame:
     frame: int
     boxes: Array  # (k, 4)
     classes: Array  # (k,) class numbers, or IGNORED
+    clutter: Array  # (m, 4): what a person has said does not fly
 
 
 class Footage:
     """`labels` must hold the training split alone: nothing else can then be drawn."""
 
     def __init__(
-        self, labels: pd.DataFrame, frames: Path, flow: Path | None = None, rendered: bool = False
+        self,
+        labels: pd.DataFrame,
+        frames: Path,
+        flow: Path | None = None,
+        rendered: bool = False,
+        start: TrainingCard | None = None,
     ) -> None:
-        """With `rendered`, its classes include the simulator's."""
+        """It gains the simulator's classes if `rendered`, and those of a model to `start` from."""
         labels = labels.sort_values(["clip", "frame"], kind="stable", ignore_index=True)
-        counted = labels["label"].where(~labels["ignore"])
+        self._is_clutter = ((labels["label"] == CLUTTER) & ~labels["ignore"]).to_numpy()
+        counted = labels["label"].where(~labels["ignore"] & ~self._is_clutter)
         own = sorted(counted.dropna().unique())
-        self.classes: list[str] = sorted({*own, *(RENDERED_CLASSES if rendered else ())})
+        others = [*(RENDERED_CLASSES if rendered else ()), *(start.classes if start else ())]
+        self.classes: list[str] = sorted({*own, *others})
         if TARGET not in own:
             raise DronesiftError(
                 f"The training split has no {TARGET!r} box (its classes: {own}). If yours "
@@ -54,7 +64,7 @@ class Footage:
             clip: video.times[: self.frames[clip].frames] for clip, video in videos.items()
         }
         rates = [video.fps for video in videos.values() if video.fps]
-        self.frame_step_s = 1 / median_low(rates or [30])
+        self.frame_step_s = (start and start.frame_step_s) or 1 / median_low(rates or [30])
 
         first_of_frame = ~labels.duplicated(["clip", "frame"]).to_numpy()
         self._starts = np.append(np.flatnonzero(first_of_frame), len(labels))
@@ -64,7 +74,8 @@ class Footage:
         numbers = {name: number for number, name in enumerate(self.classes)}
         self._classes = counted.map(numbers).fillna(IGNORED).to_numpy(int)
         self._rows_of_class = [np.flatnonzero(self._classes == numbers[name]) for name in own]
-        self._clutter: dict[str, Array] = {}
+        self._clutter_rows = np.flatnonzero(self._is_clutter)
+        self._detail: dict[str, Array] = {}
 
     def __len__(self) -> int:
         return len(self._starts) - 1
@@ -72,9 +83,10 @@ class Footage:
     def __getitem__(self, number: int) -> LabelledFrame:
         start, stop = self._starts[number : number + 2]
         boxes, classes = self._boxes[start:stop], self._classes[start:stop]
-        real = ~np.isnan(boxes[:, 0])  # an empty frame is a row with no box
+        clutter = self._is_clutter[start:stop]
+        real = ~np.isnan(boxes[:, 0]) & ~clutter  # an empty frame is a row with no box
         return LabelledFrame(
-            self._clips[start], int(self._frames[start]), boxes[real], classes[real]
+            self._clips[start], int(self._frames[start]), boxes[real], classes[real], boxes[clutter]
         )
 
     def any_frame(self, rng: np.random.Generator) -> LabelledFrame:
@@ -87,6 +99,13 @@ class Footage:
         weights = np.array([len(rows) for rows in self._rows_of_class]) ** (1.0 - balance)
         rows = self._rows_of_class[rng.choice(len(weights), p=weights / weights.sum())]
         row = rows[rng.integers(len(rows))]
+        return self[self._frame_of_row[row]], self._boxes[row]
+
+    def any_labelled_clutter(self, rng: np.random.Generator) -> tuple[LabelledFrame, Array] | None:
+        """A hard negative, for most draws, where there are any."""
+        if not len(self._clutter_rows) or rng.random() >= LABELLED_CLUTTER_SHARE:
+            return None
+        row = rng.choice(self._clutter_rows)
         return self[self._frame_of_row[row]], self._boxes[row]
 
     def nearest(self, labelled: LabelledFrame, times: Array) -> Array:
@@ -103,17 +122,21 @@ class Footage:
 
         Where it is not labelled, the next of those frames that has it is returned instead.
         """
-        number = labelled.classes[(labelled.boxes == box).all(1)][0]
+        numbers = labelled.classes[(labelled.boxes == box).all(1)]
         frame, found = labelled.frame, []
         for wanted in frames[::-1].tolist():
             if (position := self._position_of.get((labelled.clip, wanted))) is not None:
                 earlier = self[position]
-                alike = earlier.boxes[earlier.classes == number]
+                alike = (
+                    earlier.boxes[earlier.classes == numbers[0]]
+                    if len(numbers)
+                    else earlier.clutter
+                )
                 if len(alike):
                     frame, box = wanted, alike[abs(alike - box).sum(1).argmin()]
             found.append((frame, box))
         frames, boxes = (np.array(column) for column in zip(*found[::-1], strict=True))
-        return frames, boxes.astype(float), self.classes[number]
+        return frames, boxes.astype(float), self.classes[numbers[0]] if len(numbers) else CLUTTER
 
     @cached_property
     def _position_of(self) -> dict[tuple[str, int], int]:
@@ -127,13 +150,13 @@ class Footage:
 
     def any_clutter(self, clip: str, rng: np.random.Generator) -> Array:
         """A point, drawn by how much detail the clip has there: false alarms come from detail."""
-        if clip not in self._clutter:
+        if clip not in self._detail:
             shard = self.frames[clip]
             detail = np.abs(cv2.Laplacian(shard.read([shard.frames // 2])[0, 1], cv2.CV_32F))
             cells = -(-shard.width // CLUTTER_CELL), -(-shard.height // CLUTTER_CELL)
             coarse = np.sqrt(cv2.resize(detail, cells, interpolation=cv2.INTER_AREA)) + 1e-3
-            self._clutter[clip] = np.cumsum(coarse).reshape(coarse.shape)
-        running = self._clutter[clip]
+            self._detail[clip] = np.cumsum(coarse).reshape(coarse.shape)
+        running = self._detail[clip]
         cell = np.searchsorted(running.ravel(), rng.random() * running[-1, -1])
         return (np.array(np.unravel_index(cell, running.shape))[::-1] + 0.5) * CLUTTER_CELL
 

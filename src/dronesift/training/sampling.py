@@ -138,7 +138,10 @@ class DetectorBatches(WindowBatches):
         self, background: bool, crop: int, times: Array, zoom: float, rng: np.random.Generator
     ) -> Sample:
         train, footage = self.train, self.footage
-        if background:
+        if background and (dismissed := footage.any_labelled_clutter(rng)):
+            labelled, box = dismissed
+            point = box[:2] + box[2:] / 2
+        elif background:
             labelled = footage.any_frame(rng)
             if not (train.clutter_share and rng.random() < train.clutter_share):
                 region = anywhere(footage.frames[labelled.clip], (crop, crop), rng)

@@ -1,13 +1,11 @@
 """`classifier` in params.yaml."""
 
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from dronesift.common.schema import Share
 from dronesift.models.settings import Multiplier, Schedule
-from dronesift.models.weights import SHIPPED
 
 
 class ClassifierSettings(Schedule):
@@ -18,8 +16,3 @@ class ClassifierSettings(Schedule):
     clutter_share: Share = 0.25
     class_balance: Share = 0.7
     mined_share: Share = 0.05
-    pretrained: bool = False
-
-    @property
-    def starting_weights(self) -> list[Path]:
-        return [SHIPPED] if self.pretrained else []

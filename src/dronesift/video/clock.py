@@ -14,6 +14,10 @@ class Clock:
         self._recent = deque([period], maxlen=15)
         self.step = period  # between frames, lately. A gap does not change it; a new rate does
 
+    def resume(self, stamp: float, now: float) -> None:
+        """The next frame has that stamp, and is at that time."""
+        self._origin, self.now = stamp - now, now - self.step
+
     @property
     def stamp(self) -> float:
         """`now` on the file's own clock."""

@@ -62,6 +62,14 @@ def holds_video(path: Path) -> bool:
         return False
 
 
+def declared_seconds(path: Path) -> float:
+    try:
+        with open_container(path) as container:
+            return (container.duration or 0) / av.time_base
+    except av.FFmpegError:
+        return 0
+
+
 def unread_bytes(path: Path, kind: str, read_to: int, packets: int) -> int:
     """After the last packet, which ends at `read_to`, and that no index or padding explains."""
     if kind not in INDEX_BYTES:  # the others are read to their last byte

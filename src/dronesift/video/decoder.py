@@ -2,10 +2,12 @@
 
 import heapq
 import logging
+import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from fractions import Fraction
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,7 @@ from dronesift.video.containers import (
 )
 from dronesift.video.depth import Stretch
 from dronesift.video.frame import Frame
+from dronesift.video.keyframes import Keyframe, has_display_times
 from dronesift.video.pixels import upright_pixels
 
 DECLARE_A_LENGTH = {"matroska", "flv", "asf", "mxf", "ivf", "rm"}  # for all their streams together
@@ -54,13 +57,19 @@ class ThreadedDecodingFailed(Exception):
 class Decoder:
     """Iterate once for the frames. The public fields are final after that."""
 
-    def __init__(self, path: Path, cores: int = 1, stream: int = 0) -> None:
+    def __init__(
+        self, path: Path, cores: int = 1, stream: int = 0, start: Keyframe | None = None
+    ) -> None:
         """`stream` counts the file's video streams from 0."""
-        self.path, self._stream = path, stream
+        self.path, self._stream, self._start = path, stream, start
+        self.created = ""  # as the file's metadata has it
+        self.keyframe: Keyframe | None = None  # the latest, while all before it is sound
+        self._keys: dict[int | None, tuple[int, int]] = {}  # by pts: the packets before each
+        self._shown = 0
         self.streams = 1
         self.guessed_fps: float | None = None  # where the file has no times
         self._stretch = Stretch()
-        self._read_to = self._all_packets = 0  # in bytes, and of every stream
+        self.read_to = self._all_packets = 0  # in bytes, and of every stream
         self._end_s = 0.0  # of the stream that ends last
         self._threads = min(THREADS_PER_CORE * cores, MAX_THREADS) if cores > 1 else 1
         self.step_s = 0.0  # between frames, lately
@@ -72,7 +81,7 @@ class Decoder:
         self._packets = self._hidden_packets = 0
         self._suspect_until = -1
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Generator[Frame, None, None]:
         with self._open() as container:
             streams = moving_pictures(container)
             self.streams = len(streams)
@@ -80,10 +89,16 @@ class Decoder:
                 raise self._refusal("it has no video stream that can be decoded")
             rate = float(stream.guessed_rate or stream.average_rate or 25)
             self.guessed_fps = rate if kind_of(container) in RAW_STREAMS else None
-            clock = Clock(period=1 / rate)
+            self.created = container.metadata.get("creation_time", "")
             self.skipped_s = late_s = max(_start_s(stream) - _start_s(streams[0]), 0)
-            index = -1
+            clock, index = Clock(period=1 / rate), -1
+            if start := self._start:
+                clock, index = Clock(start.step_s), start.frame - 1
+                self.skipped_s = start.skipped_s
+            in_order, last_pts = has_display_times(container, stream), -math.inf
             for picture, stamp in self._threaded(container, stream):
+                if start and not self._shown:
+                    clock.resume(stamp or 0, start.time_s - late_s)
                 skipped = clock.advance(stamp)
                 if skipped and self._packets <= self._suspect_until:
                     self._note(f"packets are missing before {clock.now:.2f} s")
@@ -95,11 +110,20 @@ class Decoder:
                 self._touched |= lost > 0
                 self.intact_frames += not self._touched
                 index += 1 + lost
+                in_order &= picture.pts is not None and picture.pts > last_pts
+                last_pts = picture.pts or 0
+                if (before := self._keys.pop(picture.pts, None)) and in_order:
+                    self._note_keyframe(index, late_s + clock.now, int(last_pts), before)
+                self._shown += 1
                 yield self._frame(picture, index, late_s + clock.now)
-            if index < 0:
+            if not self._shown:
                 raise self._refusal(self.damage[0] if self.damage else "it holds no frames")
             shown_s = float(picture.duration * (stream.time_base or 0))
             self._check_end(container, stream, clock.stamp + shown_s, clock.step)
+
+    def _note_keyframe(self, index: int, time_s: float, pts: int, before: tuple[int, int]) -> None:
+        if not self.damage and self._shown >= before[0] - self._hidden_packets:
+            self.keyframe = Keyframe(index, time_s, pts, self.step_s, self.skipped_s, *before)
 
     def _open(self) -> av.container.InputContainer:
         # A pipe would never end. Unlike pathlib's, this check raises nothing.
@@ -129,14 +153,11 @@ class Decoder:
             return
         # What other threads log goes unheard, so have them fail instead, and count the pictures.
         codec.thread_type, codec.options = "FRAME", {"err_detect": "explode"}
-        shown = 0
         try:
-            for item in self._pictures(container, stream):
-                shown += 1
-                yield item
+            yield from self._pictures(container, stream)
         finally:
             codec.flush_buffers()  # a thread that is still logging would deadlock its closing
-        if shown != self._packets - self._hidden_packets:
+        if self._shown != self._packets - self._hidden_packets:
             raise ThreadedDecodingFailed
 
     def _pictures(
@@ -187,14 +208,39 @@ class Decoder:
         self, container: av.container.InputContainer, stream: av.VideoStream
     ) -> Iterator["av.Packet[Any]"]:
         """The others show how far the file goes."""
-        for packet in container.demux():
+        for packet in self._from_the_start(container, stream):
+            if packet.stream.index == stream.index and packet.is_keyframe:
+                self._keys[packet.pts] = self._packets, self._all_packets
             self._all_packets += 1
-            self._read_to = max(self._read_to, (packet.pos or 0) + packet.size)
+            self.read_to = max(self.read_to, (packet.pos or 0) + packet.size)
             if packet.pts is not None and packet.time_base:
                 ticks = packet.pts + (packet.duration or 0)
                 self._end_s = max(self._end_s, ticks * float(packet.time_base))
             if packet.stream.index == stream.index:
                 yield packet
+
+    def _from_the_start(
+        self, container: av.container.InputContainer, stream: av.VideoStream
+    ) -> Iterator["av.Packet[Any]"]:
+        if not (start := self._start):
+            yield from container.demux()
+            return
+        if kind_of(container) not in BROADCAST:  # which have no index to seek by
+            container.seek(start.pts, stream=stream)
+        self._packets = self._hidden_packets = start.packets
+        self._all_packets = start.all_packets
+        is_leading = True
+        for packet in dropwhile(
+            lambda each: (each.stream.index, each.pts) != (stream.index, start.pts),
+            container.demux(),
+        ):
+            if is_leading and packet.stream.index == stream.index and packet.pts is not None:
+                is_leading = packet.pts <= start.pts
+                if packet.pts < start.pts:  # shown before the keyframe, it needs what came earlier
+                    self._packets += 1
+                    self._hidden_packets += 1
+                    continue
+            yield packet
 
     def _frame(self, picture: av.VideoFrame, index: int, time_s: float) -> Frame:
         if max(picture.width, picture.height) > MAX_SIDE:
@@ -229,7 +275,7 @@ class Decoder:
             self._note(f"it ends at {self._end_s:.2f} s of a declared {declared_s:.2f} s")
             self.lost_s += declared_s - self._end_s
         if not self.damage and (
-            unread := unread_bytes(self.path, kind, self._read_to, self._all_packets)
+            unread := unread_bytes(self.path, kind, self.read_to, self._all_packets)
         ):
             self._note(f"{unread:,} bytes follow its last picture, as when two files are joined")
 

@@ -1,5 +1,8 @@
 """One picture of a clip."""
 
+import math
+
+import cv2
 import numpy as np
 
 from dronesift.boxes import Array, Region
@@ -29,3 +32,8 @@ class Frame:
             centre - (width / 2, height / 2), 0, (self.width - width, self.height - height)
         )
         return int(x), int(y), width, height
+
+    def shrunk(self, longest_px: int) -> Array:
+        """uint8 RGB (h, w, 3), smaller by a whole factor, and no larger than that."""
+        factor = math.ceil(max(self.size) / longest_px)
+        return cv2.merge(list(self.rgb())) if factor == 1 else self.pixels.shrunk_rgb(factor)

@@ -27,6 +27,18 @@ class Pixels(Protocol):
     def copy_rgb(self, x: int, y: int, out: Array) -> None:
         """Fill uint8 planes (3, h, w) with the region that has its corner at x, y."""
 
+    def shrunk_rgb(self, factor: int) -> Array:
+        """uint8 (h, w, 3), that many times smaller."""
+
+    def for_encoding(self) -> av.VideoFrame: ...
+
+
+def shrunk(picture: Array, factor: int) -> Array:
+    """Means of squares. What is left over at the right and the bottom is dropped."""
+    height, width = (max(side // factor, 1) for side in picture.shape[:2])
+    whole = picture[: height * factor, : width * factor]
+    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
 
 class RgbPixels:
     def __init__(self, picture: Array) -> None:
@@ -37,18 +49,38 @@ class RgbPixels:
     def copy_rgb(self, x: int, y: int, out: Array) -> None:
         out[:] = self._picture[y : y + out.shape[1], x : x + out.shape[2]].transpose(2, 0, 1)
 
+    def shrunk_rgb(self, factor: int) -> Array:
+        return shrunk(self._picture, factor)
+
+    def for_encoding(self) -> av.VideoFrame:
+        return av.VideoFrame.from_ndarray(self._picture, "rgb24")
+
 
 class Yuv420Pixels:
     """What nearly every recorder writes. The planes stay in the decoder's memory."""
 
     def __init__(self, picture: av.VideoFrame) -> None:
         full = picture.color_range == ColorRange.JPEG or picture.format.name == "yuvj420p"
+        self._picture = picture
         self._factors = _factors(picture.colorspace, full)
         self._planes = [_padded(plane) for plane in picture.planes]
         self.luma = self._planes[0][:, : picture.width]
 
     def copy_rgb(self, x: int, y: int, out: Array) -> None:
         _convert(*self._planes, self._factors, x, y, out)
+
+    def shrunk_rgb(self, factor: int) -> Array:
+        luma = shrunk(self.luma, factor)
+        height, width = luma.shape
+        shown = (
+            plane[: height * factor // 2 + 1, : width * factor // 2] for plane in self._planes[1:]
+        )
+        u, v = (cv2.resize(plane, ((width + 1) // 2, (height + 1) // 2)) for plane in shown)
+        _convert(luma, u, v, self._factors, 0, 0, planes := np.empty((3, height, width), np.uint8))
+        return cv2.merge(list(planes))
+
+    def for_encoding(self) -> av.VideoFrame:
+        return self._picture
 
 
 def upright_pixels(picture: av.VideoFrame, stretch: Stretch, time_s: float) -> Pixels:

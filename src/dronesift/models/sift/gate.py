@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from dronesift.boxes import Array
 from dronesift.common.kernels import kernel
 from dronesift.models.sift.search_settings import SiftSearchSettings
 from dronesift.video.frame import Frame
+from dronesift.video.pixels import shrunk
 from dronesift.video.window import STILL_CAMERA, Offset, overlap
 
 SHRINK = 2  # halving the picture averages sensor noise away, and keeps a target of 3 px
@@ -86,10 +86,12 @@ class ChangeGate:
 
 
 def _halved(luma: Array, left: int, top: int) -> Array:
-    width, height = (max((side - 1) // SHRINK, 1) for side in luma.shape[::-1])
-    top, left = min(top, len(luma) - 1), min(left, luma.shape[1] - 1)
-    even = luma[top : top + height * SHRINK, left : left + width * SHRINK]
-    return cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+    """The same size whether or not it leaves out the first column and row."""
+    return (
+        shrunk(luma[top : top - 1 or None, left : left - 1 or None], SHRINK)
+        if min(luma.shape) > 1
+        else luma
+    )
 
 
 def _moved(background: Array, shift: Array, small: Array) -> Array:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from dronesift.boxes import Array, Region, Size
+from dronesift.events.zones import is_hidden
 from dronesift.models.settings import FINEST_STRIDE, STRIDE
 from dronesift.models.sift.gate import CELL, SHRINK, ChangeGate
 from dronesift.models.sift.search_settings import SiftSearchSettings
@@ -48,19 +50,21 @@ class RegionProposer:
         self._swept_from = STILL_CAMERA
 
     def propose(
-        self, frame: Frame, camera: Offset, expected: Array
+        self, frame: Frame, camera: Offset, expected: Array, hidden: Array | None = None
     ) -> tuple[list[RegionOfInterest], float]:
         """And their share of the work that a sweep would take."""
         settings, picture = self.settings, frame.size
         scales = [s for s in settings.scales if s == 1 or min(picture) >= SMALLEST_PX * s]
         sweep = _sweep(picture, tuple(scales))
         if not settings.gate:
-            return sweep, 1.0
+            return _unhidden(sweep, hidden)
         # A new track's speed is not known yet, so only the gate can say where it has gone.
         change = self._gate.update(frame, camera, hurry=len(expected) > self._followed)
         self._followed = len(expected)
         wanted = _following(expected, scales, picture)
         points = change.points[:0] if change.disturbed else change.points
+        if hidden is not None and len(points):
+            points = points[~is_hidden(points, hidden)]
         if wanted and len(points):
             fine = [region for region, scale in wanted if scale == 1]
             covered = np.vstack([*fine, expected[expected[:, 2] > LARGEST_PX]])
@@ -81,7 +85,7 @@ class RegionProposer:
         interval_s = settings.disturbed_sweep_s if hurry else settings.sweep_s
         if room <= 0 or frame.time_s - self._swept_s >= interval_s:
             self._swept_s, self._swept_from = frame.time_s, camera
-            return sweep, 1.0
+            return _unhidden(sweep, hidden)
         wanted = list(dict.fromkeys(wanted))
         return wanted, _work(wanted) / _work(sweep)
 
@@ -92,6 +96,24 @@ def inside(points: Array, regions: Array, picture: Size, margin: float) -> Array
     high = low + regions[..., 2:]
     past_low, short_of_high = points >= low + margin, points <= high - margin
     return ((past_low | (low == 0)) & (short_of_high | (high == picture))).all(-1)
+
+
+def _unhidden(
+    sweep: list[RegionOfInterest], hidden: Array | None
+) -> tuple[list[RegionOfInterest], float]:
+    """Each tile, cut down to what is shown of it. And the share of the work that is left."""
+    if hidden is None:
+        return sweep, 1.0
+    tiles = []
+    for (left, top, width, height), scale in sweep:
+        shown = ~hidden[top : top + height, left : left + width]
+        if (box := cv2.boundingRect(shown.view(np.uint8)))[2]:
+            low, grid = np.array(box[:2]), scale * STRIDE
+            high = np.minimum(low + box[2:] + grid, (width, height))
+            low = np.maximum(low // grid - 1, 0) * grid
+            x, y, width, height = np.concatenate([np.add(low, (left, top)), high - low]).tolist()
+            tiles.append(RegionOfInterest((x, y, width, height), scale))
+    return tiles, _work(tiles) / _work(sweep)
 
 
 def _work(wanted: list[RegionOfInterest]) -> float:

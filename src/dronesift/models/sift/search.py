@@ -46,9 +46,11 @@ class RegionSearch:
         self._network = region_network(model, self.settings.int8)
         self._proposer = RegionProposer(self.settings)
 
-    def look(self, window: Window, expected: Array, wanted: bool) -> list[Finding]:
+    def look(
+        self, window: Window, expected: Array, wanted: bool, hidden: Array | None
+    ) -> list[Finding]:
         camera = window.camera[len(window.camera) // 2]
-        regions, share = self._proposer.propose(window.middle, camera, expected)
+        regions, share = self._proposer.propose(window.middle, camera, expected, hidden)
         found = self._detect(window, regions) if regions else Detections.empty(self.classes)
         return [Finding(found, share, True, {})]
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dronesift.common.errors import DronesiftError
+from dronesift.models.blocks import ConvBlock
 from dronesift.models.head import BOX_FIELDS
 from dronesift.models.model import Model
 from dronesift.models.sift.quantise import to_int8
@@ -14,8 +15,11 @@ INT8_SAMPLES = 1024
 
 
 def train(run: TrainingRun) -> ModelFile[TrainingCard]:
-    for path in run.train.starting_weights:
+    if path := run.train.starting_model:
         start_from(run.model, Model.of(read_model_file(path, TrainingCard)))
+        for block in run.model.modules():
+            if isinstance(block, ConvBlock):
+                block.keeps_statistics = True  # one site's would not suit any other footage
     batches = run.fit_detector()
     if not distributed.is_main_process():  # it would not be saved
         return run.model.stored()
@@ -28,9 +32,7 @@ def start_from(model: Model, other: Model) -> None:
     """Take another model's weights. Classes carry over by name, and new ones start fresh."""
     if other.card.model != model.card.model:
         shape = other.card.model.model_dump_json(exclude_defaults=True)
-        raise DronesiftError(
-            f"params.yaml: `pretrained` needs the shipped model's settings: {shape}"
-        )
+        raise DronesiftError(f"params.yaml: `pretrained` needs that model's settings: {shape}")
     ours, theirs = model.state_dict(), other.state_dict()
     our_fields, their_fields = (BOX_FIELDS + len(m.card.classes) for m in (model, other))
     fields = [(n, n) for n in range(BOX_FIELDS)] + [

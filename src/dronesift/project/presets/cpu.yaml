@@ -49,10 +49,10 @@ detectors:
     model: {backbone: sift, width: 1.0, depth: 1.0, input: frames, taps: [2, 8]}
     train:
       pretrained: false # true starts from the shipped model
-      steps: 22000
+      steps: null # 22,000 from scratch, and 500 if pretrained
       batch: 32
       crop: 64
-      learning_rate: 0.003
+      learning_rate: null # 0.003, and 0.0002
       weight_decay: 0.05
       decay: cosine
       loss: bce
@@ -69,6 +69,6 @@ detectors:
       camera_share: 0.4
       mined_share: 0.1
       max_box_px: 80
-    classifier: {steps: 12000, batch: 128, learning_rate: 0.004, weight_decay: 0.05, decay: cosine, samples: 170000, camera_share: 0.55}
+    classifier: {steps: 14000, batch: 128, learning_rate: 0.004, weight_decay: 0.05, decay: cosine, samples: 150000, camera_share: 0.55}
     search: {gate: true, min_change: 8, noise_factor: 2.5, sweep_s: 15, tracks: true, delay_s: 0.4, int8: true}
     thresholds: {score: null}
