@@ -9,7 +9,7 @@ SET ?= visible
 repro: .venv/.installed
 	.venv/bin/dvc repro
 
-test: .venv/.installed .venv/datumaro/.installed
+test: .venv/.installed .venv/datumaro/.installed .venv/scan/.installed
 	.venv/bin/pytest -n auto --maxprocesses 4 --dist worksteal
 
 quick: .venv/.installed
@@ -34,4 +34,10 @@ halmstad: .venv/.installed
 .venv/datumaro/.installed: | .venv/.installed
 	$(PYTHON) -m venv .venv/datumaro
 	.venv/datumaro/bin/pip install --quiet datumaro==1.13.12
+	touch $@
+
+# The scan-only package on its own, as its users have it.
+.venv/scan/.installed: packaging/scan/pyproject.toml constraints.txt | .venv/.installed
+	$(PYTHON) -m venv --clear .venv/scan
+	.venv/scan/bin/pip install --quiet --constraint constraints.txt ./packaging/scan
 	touch $@

@@ -14,7 +14,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from mosaics import LOOP, Tile, busy_tiles, drone_clips, place, quiet_tiles, repeat, write_loop
+from mosaics import (
+    LOOP,
+    Tile,
+    busy_tiles,
+    drone_clips,
+    place,
+    quiet_tiles,
+    repeat,
+    street_skies,
+    write_loop,
+    write_street,
+)
 from yolo26 import OFFLINE, peer_python
 
 from dronesift.archive import scan
@@ -42,16 +53,31 @@ def seconds(*commands: Sequence[str | Path]) -> float:
     return time.perf_counter() - started
 
 
-def loop_of(name: str, clips: Path, tiles: list[Tile], out: Path) -> Path:
-    if not (path := out / f"{name}.mp4").exists():
-        write_loop(path, clips, tiles)
-    return path
+def loops_of(clips: Path, ground: Path | None, out: Path) -> dict[str, Path]:
+    """The street needs the `ground` clips of other cameras."""
+    labels = drone_clips(clips)
+    sets = {"busy": busy_tiles(labels), "quiet": quiet_tiles(labels)}
+    loops = {name: out / f"{name}.mp4" for name in ["street"] * bool(ground) + list(sets)}
+    for name, path in loops.items():
+        if not path.exists() and name in sets:
+            write_loop(path, clips, sets[name])
+        elif not path.exists() and ground:
+            write_street(path, ground, clips, street_skies(labels))
+    return loops
+
+
+def set_options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("clips", type=Path, help="the visible Halmstad clips, with clips.csv")
+    parser.add_argument("--ground", type=Path, help="the other cameras' no_drone/, for the street")
+    parser.add_argument("--out", type=Path, default=Path("halmstad/1080p"))
+    return parser
 
 
 def rates(loop: Path, files: int, minutes: float, work: Path) -> tuple[float, float]:
     """Frames a second: of a scan, which leaves its results in `work`, and of decoding alone."""
     videos = [work / f"videos/{number}.mp4" for number in range(files)]
-    frames = sum(repeat(loop, video, minutes) for video in videos)
+    frames = sum(repeat(loop, video, minutes / files) for video in videos)
     threads = "1" if files > 1 else "0"  # 0 lets FFmpeg choose
     decoding = seconds(*([sys.executable, "-c", DECODE, str(video), threads] for video in videos))
     return frames / seconds([*SCAN, work / "videos", "--out", work]), frames / decoding
@@ -81,15 +107,11 @@ def compare_with_separate_clips(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", type=Path, help="the visible Halmstad clips, with clips.csv")
-    parser.add_argument("--minutes", type=float, default=2, help="of each file")
-    parser.add_argument("--out", type=Path, default=Path("halmstad/1080p"))
+    parser = set_options(__doc__)
+    parser.add_argument("--minutes", type=float, default=4, help="of each set, in all its files")
     parser.add_argument("--venv", type=Path, default=Path("halmstad/peer-venv"))
     options = parser.parse_args()
-    labels = drone_clips(options.clips)
-    sets = {"busy": busy_tiles(labels), "quiet": quiet_tiles(labels)}
-    loops = {name: loop_of(name, options.clips, sets[name], options.out) for name in sets}
+    labels, loops = drone_clips(options.clips), loops_of(options.clips, options.ground, options.out)
 
     with TemporaryDirectory() as scratch:
         worker = [peer_python(options.venv), Path(__file__).with_name("yolo26_speed.py")]
@@ -107,7 +129,9 @@ def main() -> None:
                 rows[f"{name} x {files}"] = [f"{ours:.0f}", f"{decoding:.0f}", *ratios]
         headings = ["Scan FPS", "Decoding FPS", "Of decoding", "Times YOLO26n"]
         print(Table("Set x files", headings, rows).markdown())
-        compare_with_separate_clips(options.clips, sets["busy"], labels, Path(scratch, "busy1"))
+        compare_with_separate_clips(
+            options.clips, busy_tiles(labels), labels, Path(scratch, "busy1")
+        )
 
 
 if __name__ == "__main__":

@@ -114,13 +114,14 @@ def assert_cache_is_intact(project):
 
 def copy_of_checkout(folder):
     folder.mkdir()
-    for name in ("src", "stages"):
+    for name in ("src", "stages", "packaging"):
         shutil.copytree(CHECKOUT / name, folder / name, ignore=shutil.ignore_patterns("*.pyc"))
     for name in (
         "dvc.yaml",
         "params.yaml",
         "pyproject.toml",
         "README.md",
+        "LICENSE",
         ".dvcignore",
         ".gitignore",
     ):

@@ -21,11 +21,6 @@ def write_flight(path, shape=drawn.quadcopter, seconds=2, y=60, span=18, seed=0,
     return path
 
 
-def ring(u, v, time_s):
-    """Nothing that the shipped model has seen."""
-    return abs(np.hypot(u, v) - 0.7) < 0.25
-
-
 def judge(folder, labels):
     """As a person would type it. `labels` has one for each part of a file's name."""
     events = pd.read_csv(folder / "events.csv")

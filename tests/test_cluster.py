@@ -14,6 +14,8 @@ from projects import digests, environment, shell, tiny_project
 
 from dronesift.archive.results import OUTPUTS
 from dronesift.common.cluster import keeping_to_this_machine
+from dronesift.common.files import write_text
+from dronesift.common.parallel import cpu_quotas
 from dronesift.models.card import load_model
 from dronesift.models.weights import save_classifier
 from dronesift.simulation.sample import write_sample
@@ -96,3 +98,17 @@ def test_a_local_cluster_starts_and_stops_by_itself(footage, tmp_path):
         tmp_path,
     )
     assert digests(tmp_path / "a", *OUTPUTS) == digests(tmp_path / "b", *OUTPUTS)
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"a/b/cpu.max": "max 100000", "a/cpu.max": "150000 100000"}, [2]),
+        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, [3]),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, []),
+    ],
+)
+def test_a_containers_quota_is_found(files, cores, tmp_path):
+    for name, text in (files | {"own": "0::/a/b"}).items():
+        write_text(tmp_path / name, f"{text}\n")
+    assert list(cpu_quotas(tmp_path, tmp_path / "own")) == cores

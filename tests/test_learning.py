@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import cli
 from projects import digests, set_params, shell
-from sites import judge, ring, write_flight
+from sites import judge, write_flight
 
 from dronesift.archive import scan
 from dronesift.classes import CLUTTER
@@ -25,15 +25,19 @@ from dronesift.video.writer import write_video
 
 
 def kite(u, v, time_s):
-    return abs(u) * 1.6 + abs(v) < 1
+    return (abs(u) < 1) & (abs(v + 0.7 * abs(u) - 0.3) < 0.15)
+
+
+def dart(u, v, time_s):
+    return (abs(u) < 1) & (abs(v) < 0.225 * (1 - u) + 0.02)
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """Its drones are rings, and a kite is nothing to it. Only the first of each are judged."""
+    """Its drones are darts, and a kite is nothing to it. Only the first of each are judged."""
     folder = tmp_path_factory.mktemp("site")
     for n in range(3):
-        for shape in ring, kite:
+        for shape in dart, kite:
             when = "later" if n == 2 else "first"
             write_flight(
                 folder / f"{shape.__name__} {when} {'ab'[n % 2]}.mp4",
@@ -51,7 +55,7 @@ def site(tmp_path_factory):
 @pytest.fixture
 def out(site, tmp_path):
     out = shutil.copytree(site / "found", tmp_path / "out")
-    judge(out, {"ring first": "drone", "kite first": "nothing"})
+    judge(out, {"dart first": "drone", "kite first": "nothing"})
     return out
 
 
@@ -61,14 +65,14 @@ def labels(done):
 
 def test_verdicts_teach_it_the_site_without_a_new_search(site, out, tmp_path, monkeypatch):
     before = labels(scan(site, out))
-    assert before["ring later a"] != "drone" and "kite later a" in before
+    assert before["dart later a"] != "drone" and "kite later a" in before
     said = cli("learn", out, "--out", model := tmp_path / "site.safetensors").stdout
-    assert "2 drone, 2 nothing" in said and "held out" in said and "reference" in said
+    assert "2 drone" in said and "2 nothing" in said and "held out" in said and "reference" in said
     fresh = scan(site, tmp_path / "fresh", model=model)
     monkeypatch.delattr(Stream, "push")
     after = scan(site, out, model=model)
-    rings = dict.fromkeys(["ring first a", "ring first b", "ring later a"], "drone")
-    assert labels(after) == labels(fresh) == rings | {"quadcopter": "drone", "bird": "bird"}
+    darts = dict.fromkeys(["dart first a", "dart first b", "dart later a"], "drone")
+    assert labels(after) == labels(fresh) == darts | {"quadcopter": "drone", "bird": "bird"}
     assert load_model(model).card == load_model().card
 
     # The kites' events have gone, and their verdicts still teach.
@@ -82,7 +86,7 @@ def test_a_second_site_does_not_undo_the_first(site, out, tmp_path):
     judge(other, {"bird": "bird"})
     save(learn([other]), second := tmp_path / "second")
     assert len(set(taught_to(load_model(second)).tracks)) == 5
-    assert labels(scan(site, out, model=second))["ring later a"] == "drone"
+    assert labels(scan(site, out, model=second))["dart later a"] == "drone"
 
 
 def test_it_refuses_to_write_a_worse_model(site, tmp_path):
@@ -161,7 +165,7 @@ def test_a_split_says_what_it_cannot_measure():
 
 @pytest.mark.slow
 def test_fine_tuning_keeps_the_classes_and_is_shown_beside_its_start(site, out, tmp_path):
-    judge(out, {"ring": "drone", "kite": "nothing"})
+    judge(out, {"dart": "drone", "kite": "nothing"})
     shell(
         f"dronesift dataset {out} --out data; dronesift init project --data data --pretrained",
         tmp_path,
@@ -176,11 +180,9 @@ def test_fine_tuning_keeps_the_classes_and_is_shown_beside_its_start(site, out, 
     )
     shell("dvc repro", project)
     metrics = json.loads((project / "metrics/sift.json").read_text())
-    assert (
-        metrics["test"]["flights_detected"] == 1
-        and metrics["test"]["ap_loose"] > metrics["pretrained"]["test"]["ap_loose"]
-    )
+    before, after = metrics["pretrained"]["test"], metrics["test"]
+    assert (before["flights_detected"], after["flights_detected"]) == (0, 1)
     assert "sift before tuning" in (project / "metrics/summary.md").read_text()
     after = labels(scan(site, tmp_path / "after", model=project / "models/sift.safetensors"))
-    assert (after["bird"], after["quadcopter"], after["ring later a"]) == ("bird", "drone", "drone")
+    assert (after["bird"], after["quadcopter"], after["dart later a"]) == ("bird", "drone", "drone")
     assert not [clip for clip in after if "kite" in clip]

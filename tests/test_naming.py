@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import cv2
 import drawn
 import numpy as np
 import pytest
@@ -143,3 +144,31 @@ def test_an_events_features_are_stored_and_name_it_again(tmp_path):
         )
     assert kept[0] == kept[1]
     assert model.card.classes[(model.classifier["head"] @ [*kept[0], 1]).argmax()] == "bird"
+
+
+def grit(picture, time_s):
+    """On a camera that rolls a little, which is not taken out."""
+    turn = 0.012 * np.sin(2 * time_s)
+    for x, y in np.random.default_rng(0).uniform((-300, -170), (300, 60), (80, 2)):
+        place = np.rint(16 * np.array([320 + x - turn * y, 180 + y + turn * x])).astype(int)
+        cv2.circle(picture, place.tolist(), 30, (50, 50, 50), -1, cv2.LINE_AA, 4)
+
+
+def test_a_field_of_specks_raises_nothing_and_hides_no_drone():
+    times = np.arange(120) / 30
+    places = [np.array([100 * t, 100]) if t > 2 else None for t in times]
+    film = drawn.film(times, places, (640, 360), extra=grit)
+    (event,) = drawn.events_of(load_model(), drawn.frames_of(times, film))
+    assert event.label in ALARMS and event.start_s < 2.5 and event.end_s > 3.8
+
+
+def test_a_swarm_that_hovers_is_not_a_field_of_specks():
+    def swarm(picture, time_s):
+        for n in range(48):
+            place = 50 + 70 * (n % 8) + 3 * np.sin(time_s + n), 25 + 40 * (n // 8)
+            drawn.draw(picture, drawn.quadcopter, place, time_s)
+
+    times = np.arange(45) / 30
+    film = drawn.film(times, [None] * 45, (640, 360), extra=swarm)
+    events = drawn.events_of(load_model(), drawn.frames_of(times, film))
+    assert sum(event.label in ALARMS for event in events) >= 44

@@ -1,7 +1,7 @@
 """A results folder's videos and events, as the pages, `learn` and `dataset` read them.
 
-On disk it is JSON lines: a header, and then a video or an event on each. A later line replaces an
-earlier one for the same thing, so a live camera only appends.
+On disk it is JSON lines: a header, and then a video, an event or a gap on each. A later line
+replaces an earlier one for the same thing, so a live camera only appends.
 """
 
 import json
@@ -9,7 +9,7 @@ import os
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote, unquote_to_bytes
@@ -23,6 +23,7 @@ from dronesift.boxes import Array, Size
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import append_line
 from dronesift.events.event import Event, Point
+from dronesift.video.decoder import UnreadableVideo
 from dronesift.video.keyframes import Keyframe
 
 FORMAT_VERSION = 1
@@ -36,7 +37,7 @@ class Video(BaseModel):
     source: str  # names it, whatever the scan's root
     file: str
     clip: str
-    address: str  # its path, with bytes escaped as in a URL. A relative one is in the folder
+    address: str  # its path, with bytes escaped as in a URL. Empty if nothing was kept
     stream: int = 0
     size: Size = (0, 0)
     length_s: float = 0
@@ -47,6 +48,11 @@ class Video(BaseModel):
     current: bool = True  # False if it is only here for the sake of a verdict
 
     def path(self, folder: Path) -> Path:
+        """A relative address is in the results folder."""
+        if not self.address:
+            raise UnreadableVideo(
+                Path(self.file), "only alarms have clips, for as long as there is room"
+            )
         return folder / os.fsdecode(unquote_to_bytes(self.address))
 
 
@@ -77,6 +83,7 @@ class Entry(BaseModel):
     video: str = ""  # a clip of it, in the folder
     impressions: list[str] = []
     network: str = ""  # a digest of the one that gave them
+    is_open: bool = False  # a live alarm that has not ended
     current: bool = True  # False if the latest scan did not raise it
 
     @classmethod
@@ -102,6 +109,20 @@ class Entry(BaseModel):
         return round(self.path[-1][0] - self.start_s, 3)
 
 
+class Gap(BaseModel):
+    """A time in which a live camera was not watched."""
+
+    camera: str
+    why: str
+    start: datetime
+    end: datetime | None = None  # None while it lasts
+    skipped_s: float | None = None  # where that is only a part of it
+
+    @property
+    def seconds(self) -> float:
+        return self.skipped_s or ((self.end or datetime.now(UTC)) - self.start).total_seconds()
+
+
 def packed(impressions: Iterable[Sequence[float]]) -> list[str]:
     return [b64encode(np.array(row, "<f2").tobytes()).decode() for row in impressions]
 
@@ -115,13 +136,17 @@ class Catalogue:
     classes: tuple[str, ...] = ()
     videos: dict[str, Video] = field(default_factory=dict)  # by source
     entries: dict[str, Entry] = field(default_factory=dict)  # by id
+    gaps: dict[tuple[str, datetime], Gap] = field(default_factory=dict)  # by camera and start
+    live: bool = False  # whether it is `watch`'s
 
-    def add(self, *items: Video | Entry) -> None:
+    def add(self, *items: Video | Entry | Gap) -> None:
         for item in items:
             if isinstance(item, Video):
                 self.videos[item.source] = item
-            else:
+            elif isinstance(item, Entry):
                 self.entries[item.id] = item
+            else:
+                self.gaps[item.camera, item.start] = item
 
     def video_of(self, entry: Entry) -> Video:
         return self.videos[entry.legs[0].source]
@@ -152,16 +177,17 @@ class Catalogue:
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def text(self) -> str:
-        header = json.dumps({"format_version": FORMAT_VERSION, "classes": self.classes})
-        lines = map(_line, [*self.videos.values(), *self.entries.values()])
+        header = json.dumps(
+            {"format_version": FORMAT_VERSION, "classes": self.classes, "live": self.live}
+        )
+        lines = map(_line, [*self.videos.values(), *self.entries.values(), *self.gaps.values()])
         return "\n".join([header, *lines, ""])
 
-    def append(self, path: Path, *items: Video | Entry) -> None:
-        """To this catalogue, and to its file."""
+    def append(self, path: Path, *items: Video | Entry | Gap) -> None:
+        """To its file."""
         if not path.exists():
-            append_line(path, Catalogue(self.classes).text().strip())
+            append_line(path, Catalogue(self.classes, live=self.live).text().strip())
         append_line(path, "\n".join(map(_line, items)))
-        self.add(*items)
 
     @classmethod
     def read(cls, *paths: Path) -> Self:
@@ -173,9 +199,10 @@ class Catalogue:
                     raise DronesiftError(f"{path}: written by a newer dronesift. Upgrade to go on.")
                 try:
                     if "classes" in fields:
-                        catalogue.classes = tuple(fields["classes"])
+                        catalogue.classes, catalogue.live = tuple(fields["classes"]), fields["live"]
                     else:
-                        catalogue.add((Entry if "id" in fields else Video).model_validate(fields))
+                        kind = Entry if "id" in fields else Gap if "why" in fields else Video
+                        catalogue.add(kind.model_validate(fields))
                 except ValidationError as error:
                     raise DronesiftError(
                         f"{path}, line {number}: damaged. Delete the line, and scan again."
@@ -183,7 +210,7 @@ class Catalogue:
         return catalogue
 
 
-def _line(item: Video | Entry) -> str:
+def _line(item: Video | Entry | Gap) -> str:
     return item.model_dump_json(exclude_defaults=True)
 
 

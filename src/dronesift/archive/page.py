@@ -1,16 +1,16 @@
 """What report.html and `dronesift review` are given to show."""
 
 from collections.abc import Mapping
-from datetime import UTC
+from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from dronesift.archive.catalogue import Catalogue, Entry, Video
+from dronesift.archive.catalogue import Catalogue, Entry
 from dronesift.archive.groups import look_alikes
 from dronesift.archive.identity import places_at
-from dronesift.archive.origins import Origin, time_at
+from dronesift.archive.origins import time_at
 from dronesift.archive.verdicts import Verdict
 from dronesift.classes import NOTHING, TARGET, UNKNOWN
 
@@ -20,11 +20,13 @@ PATH_POINTS = 8
 def page_data(catalogue: Catalogue) -> dict[str, Any]:
     """The timeline is the clock if every video's start is known. If not, they lie end to end."""
     videos = list(catalogue.videos.values())
-    timed = [video for video in videos if video.start]
-    by_clock = bool(timed) and all(video.start or not video.length_s for video in videos)
+    zero = next((video.start for video in videos if video.start), None)
+    by_clock = bool(zero or catalogue.live) and all(
+        video.start or not video.length_s for video in videos
+    )
     starts = list(accumulate((video.length_s or 1 for video in videos), initial=0.0))
-    if by_clock:
-        starts = [_clock_s(video if video.start else timed[0], timed[0]) for video in videos]
+    if by_clock and zero:
+        starts = [_clock_s(video.start or zero, zero) for video in videos]
     numbers, groups = {video.source: n for n, video in enumerate(videos)}, look_alikes(catalogue)
     counted = accumulate(entry.current for entry in catalogue.entries.values())
 
@@ -56,7 +58,10 @@ def page_data(catalogue: Catalogue) -> dict[str, Any]:
             | video.model_dump(include={"source", "camera", "size", "complete", "current"})
             for video, start_s in zip(videos, starts, strict=False)
         ],
-        "gaps": [],
+        "gaps": [
+            {"at": _clock_s(gap.start, zero or gap.start), "length": gap.seconds}
+            for gap in catalogue.gaps.values()
+        ],
         "events": list(map(card, catalogue.entries.values(), counted)),
     }
 
@@ -65,12 +70,10 @@ def verdict_data(verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
     return {name: verdict for name, verdict in verdicts.items() if any(verdict)}
 
 
-def _clock_s(video: Video, first: Video) -> float:
+def _clock_s(time: datetime, first: datetime) -> float:
     """As the first video's clock would read, so that the page needs no time zones."""
-    assert video.start and first.start
-    offset = first.start.replace(tzinfo=first.start.tzinfo or UTC).utcoffset()
-    ahead_s = offset.total_seconds() if offset and video.start.tzinfo else 0
-    return (Origin(start=video.start).clock_s or 0) + ahead_s
+    on_its_clock = time.astimezone(first.tzinfo) if time.tzinfo and first.tzinfo else time
+    return on_its_clock.replace(tzinfo=UTC).timestamp()
 
 
 def _thinned(entry: Entry) -> list[int]:

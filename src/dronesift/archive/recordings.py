@@ -1,6 +1,7 @@
 """The files of a scan. Everything under its paths is a recording, a problem, or counted."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -74,6 +75,8 @@ def list_recordings(
     is_ours: Callable[[Path], bool],
 ) -> Listing:
     """A file that is named is tried whatever it seems to hold."""
+    if any(re.match(r"(rtsps?|https?):/", str(path)) for path in paths):  # it may hold a password
+        raise DronesiftError("`scan` takes files. For a live camera, use `dronesift watch`.")
     paths = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 (links keep their names)
     if missing := [path for path in paths if not path.exists()]:
         raise DronesiftError(f"{missing[0]}: no such file or folder. Give videos, or their folder.")

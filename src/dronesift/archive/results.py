@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -57,15 +58,27 @@ class Results:
     def verdicts(self) -> Verdicts:
         return Verdicts(self.folder / "verdicts.csv", self.state / "verdicts.lock")
 
-    def read_catalogue(self) -> Catalogue:
+    def read_catalogue(self, raised: Catalogue | None = None) -> Catalogue:
         """With the drones that people found and the scan did not."""
-        catalogue, missed = Catalogue.read(self.catalogue), Catalogue.read(self.missed)
+        catalogue, missed = raised or Catalogue.read(self.catalogue), Catalogue.read(self.missed)
+        catalogue = replace(
+            catalogue,
+            videos=dict(catalogue.videos),
+            entries=dict(catalogue.entries),
+            gaps=dict(catalogue.gaps),
+        )
         catalogue.add(*(v for v in missed.videos.values() if v.source not in catalogue.videos))
         catalogue.add(*(e for e in missed.entries.values() if e.id not in catalogue.entries))
         return catalogue
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self, live: bool = False) -> Iterator[None]:
+        was_live = (self.state / "watch.json").exists()
+        if live != was_live and (was_live or self._manifest.exists()):
+            raise DronesiftError(
+                f"{self.folder}: has the results of `{'watch' if was_live else 'scan'}`, which "
+                "these would replace. Give another --out."
+            )
         for name in OUTPUTS:
             self._check_is_ours(name)
         self.state.mkdir(parents=True, exist_ok=True)
@@ -73,7 +86,7 @@ class Results:
             lock = FileLock(self.state / "lock").acquire(blocking=False)
         except Timeout as error:
             raise DronesiftError(
-                f"{self.folder}: another scan is writing there. Wait, or give another --out."
+                f"{self.folder}: another scan or watch is using it. Give another --out."
             ) from error
         with lock:
             yield

@@ -172,9 +172,9 @@ def _masks(given: list[str], results: Results) -> tuple[list[Mask], tuple[Mask, 
     return boxes, tuple(dict.fromkeys(boxes + drawn))
 
 
-def finished_model(path: Path, min_score: float | None) -> tuple[StoredModel, float]:
+def finished_model(path: Path | None, min_score: float | None) -> tuple[StoredModel, float]:
     """The model, set to report all that any event could use; and the events' threshold."""
-    model = load_model(path)
+    model = load_model(path or SHIPPED)
     if not (thresholds := model.card.thresholds):
         raise DronesiftError(
             f"{path}: has no thresholds yet. Use the file in the project's models/."

@@ -1,18 +1,20 @@
 """The entry point."""
 
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from dronesift import __version__
 from dronesift.cli.check import check
 from dronesift.cli.labels import labels
 from dronesift.cli.project import init, upgrade
 from dronesift.cli.review import dataset, learn, review
 from dronesift.cli.scan import export, scan
 from dronesift.cli.tables import tables
+from dronesift.cli.watch import watch
 from dronesift.common.errors import exit_on_error
+from dronesift.common.install import FULL_PACKAGE_ONLY, needs_full_package
 
 app = typer.Typer(
     help="Train, measure and run drone detectors on surveillance video.",
@@ -20,13 +22,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (scan, review, learn, dataset, init, check, labels, tables, export, upgrade):
+for command in (scan, watch, review, learn, dataset, init, check, labels, tables, export, upgrade):
     app.command()(command)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"dronesift {version('dronesift')}")
+        print(f"dronesift {__version__}")
         raise typer.Exit
 
 
@@ -42,4 +44,9 @@ def options(
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     with exit_on_error():
-        app()
+        try:
+            app()
+        except ModuleNotFoundError as error:
+            if (module := str(error.name).partition(".")[0]) in FULL_PACKAGE_ONLY:
+                raise needs_full_package(module) from error
+            raise

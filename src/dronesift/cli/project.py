@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from dronesift.common.install import require
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to make the project.")],
@@ -28,6 +30,7 @@ def init(
     """Lay out a git + DVC project. Without --data it runs on synthetic video."""
     from dronesift.project.layout import init_project
 
+    require("dvc")
     keys = models.lower().replace(",", " ").split()
     init_project(
         folder, data, preset or ("cpu" if data or pretrained else "sample"), keys, pretrained
@@ -41,6 +44,7 @@ def upgrade(
     """Bring a project's pipeline up to the installed dronesift. Params and data stay."""
     from dronesift.project.layout import upgrade_project
 
+    require("dvc")
     changed = upgrade_project(folder)
     print(
         f"Updated {', '.join(changed)}. Next: git diff, then dvc repro"

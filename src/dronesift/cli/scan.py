@@ -19,10 +19,16 @@ ModelOption = Annotated[
 ]
 
 
-def _finite(value: float | None) -> float | None:
+def finite(value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise typer.BadParameter("give a number")
     return value
+
+
+OutOption = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+MinScoreOption = Annotated[
+    float | None, typer.Option(min=0, max=1, callback=finite, show_default="the model's own")
+]
 
 
 @exit_on_interrupt()
@@ -30,13 +36,11 @@ def scan(
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="Videos, or folders of them.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    out: OutOption,
     model: ModelOption = None,
-    min_score: Annotated[
-        float | None, typer.Option(min=0, max=1, callback=_finite, show_default="the model's own")
-    ] = None,
+    min_score: MinScoreOption = None,
     min_length: Annotated[
-        float, typer.Option(min=0, callback=_finite, help="Seconds in sight that make an event.")
+        float, typer.Option(min=0, callback=finite, help="Seconds in sight that make an event.")
     ] = MIN_LENGTH_S,
     ignore: Annotated[
         list[str] | None,

@@ -62,8 +62,9 @@ def _file_of(module: str) -> Path | None:
 @cache
 def _imports(file: Path) -> tuple[list[str], list[str]]:
     """Modules by name, and those that it loads from a model's family with `part("name")`."""
-    modules, parts = [], []
-    for node in _nodes_that_run(ast.parse(file.read_bytes())):
+    modules, parts, source = [], [], file.read_bytes()
+    # Most files are only walked as far as their statements, which is several times as quick.
+    for node in _nodes_that_run(ast.parse(source), expressions=b".part(" in source):
         match node:
             case ast.Import(names):
                 modules += [alias.name for alias in names]
@@ -75,10 +76,11 @@ def _imports(file: Path) -> tuple[list[str], list[str]]:
     return modules, parts
 
 
-def _nodes_that_run(tree: ast.Module) -> Iterator[ast.AST]:
-    for statement in tree.body:
-        match statement:
+def _nodes_that_run(node: ast.AST, expressions: bool) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        match child:
             case ast.If(ast.Name("TYPE_CHECKING")):
                 pass
-            case _:
-                yield from ast.walk(statement)
+            case _ if expressions or not isinstance(child, ast.expr):
+                yield child
+                yield from _nodes_that_run(child, expressions)

@@ -1,15 +1,20 @@
 """The one way that per-clip work is spread over cores, or over machines."""
 
+import math
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import lru_cache, partial
 from importlib import import_module
 from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
 
 from dronesift.common.cluster import Answer, Job, map_on_cluster
 from dronesift.common.environment import environment
@@ -24,10 +29,25 @@ def worker_count() -> int:
     chosen = os.environ.get("DRONESIFT_WORKERS")
     if chosen is None:
         usable = getattr(os, "sched_getaffinity", None)
-        return len(usable(0)) if usable else os.cpu_count() or 1
+        return min([len(usable(0)) if usable else os.cpu_count() or 1, *cpu_quotas()])
     if not chosen.isdecimal() or int(chosen) < 1:
         raise DronesiftError(f"DRONESIFT_WORKERS is {chosen!r}: set it to 1 or more, or unset it")
     return int(chosen)
+
+
+def cpu_quotas(
+    groups: Path = Path("/sys/fs/cgroup"), own: Path = Path("/proc/self/cgroup")
+) -> Iterator[int]:
+    """In cores: what a container or a service may use, however many it can see."""
+    lines = own.read_text().splitlines() if own.exists() else []
+    inner = [Path(line.removeprefix("0::/")) for line in lines if line.startswith("0::/")]
+    limits = [[groups / level / "cpu.max"] for path in inner for level in (path, *path.parents)]
+    limits.append([groups / f"cpu/cpu.cfs_{name}_us" for name in ("quota", "period")])  # cgroup v1
+    for files in limits:
+        with suppress(OSError):
+            quota, period = " ".join(file.read_text() for file in files).split()
+            if quota.isdecimal():
+                yield math.ceil(int(quota) / int(period))
 
 
 def thread_count() -> int:
@@ -80,7 +100,7 @@ def _map_on_cores(
     threads = dict.fromkeys(THREAD_VARIABLES, str(worker_count() // workers))
     try:
         with environment(threads):  # workers start here, and read it as they import
-            results = pool.map(work, jobs)
+            results = pool.map(partial(_do_job, pickle.dumps(work)), jobs)
         yield from results
     except BrokenProcessPool as error:
         raise DronesiftError(
@@ -92,6 +112,13 @@ def _map_on_cores(
         raise
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _do_job(work: bytes, job: Any) -> Any:
+    return _unpickled(work)(job)
+
+
+_unpickled = lru_cache(1)(pickle.loads)  # it may hold a model, which a worker then loads only once
 
 
 def _start_worker(lifeline: Connection) -> None:

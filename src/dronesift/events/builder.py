@@ -76,6 +76,9 @@ class EventBuilder:
     def finish(self) -> list[News]:
         return self._end(before_s=math.inf)
 
+    def is_open(self, track: int) -> bool:
+        return track in self._open
+
     def event_of(self, track: int) -> Event:
         """Of a track that was in the latest frame. It may not have started yet."""
         return self._open[track][0]

@@ -67,7 +67,7 @@ class Stream:
         self.card = card = model.card
         settings = settings or PredictSettings()
         self._min_score = card.thresholds.score if card.thresholds else settings.min_score
-        self._masks, self._reports_clutter = masks, clutter
+        self.masks, self._reports_clutter = masks, clutter
         self._only = None if card.search.tracks else only
         if not card.search.tracks:  # with them, a faint detection may yet be part of a sure track
             settings = settings.model_copy(update={"min_score": self._min_score})
@@ -76,6 +76,7 @@ class Stream:
         self._camera = CameraMotion()
         self._tracker = Tracker((0, 0), card.search.tracker, self._track_numbers)
         self._smoother = Smoother(card.classes) if card.search.tracks else None
+        self._may_coast = card.search.tracks and card.search.skips_frames
         self._classifier = None
         if model.classifier and card.search.tracks:
             network = onnx_network(model.classifier["onnx"].tobytes())
@@ -84,7 +85,7 @@ class Stream:
             )
         self._shots: deque[_Shot] = deque()  # all that a window may yet need
         self._unsearched = 0  # how many of those, the newest, have not been in a window's middle
-        self._searching: deque[tuple[_Shot, Window]] = deque()
+        self._searching: deque[tuple[_Shot, Window, Array]] = deque()
         self._unsettled: deque[Result] = deque()
 
     @property
@@ -154,37 +155,50 @@ class Stream:
         for _ in range(max(chosen[0] - 1, middle - MAX_HELD_FRAMES)):
             shots.popleft()
 
+        if self._may_coast and self._tracker.coast(frame.time_s):
+            nothing, tracked = Detections.empty(self.card.classes), bool(self._tracker.tracks)
+            return self._hold(shot, Finding(nothing, 0.0, True, {"coasted": float(tracked)}))
         wanted = self._only is None or frame.index in self._only
-        self._searching.append((shot, window))
         expected = self._tracker.expected(frame.time_s, camera) if self._smoother else NOWHERE
+        self._searching.append((shot, window, expected))
         return self._track(self._search.look(window, expected, wanted, self._hidden(frame)))
 
     def _hidden(self, frame: Frame) -> Array | None:
-        return hidden_pixels(self._masks, frame.size) if self._masks else None
+        return hidden_pixels(self.masks, frame.size) if self.masks else None
 
     def _track(self, findings: list[Finding]) -> list[Result]:
         results = []
-        for found, share, searched, measures in findings:
-            (frame, step_s, camera), window = self._searching.popleft()
-            if searched:
-                found = without_ghosts(found, window)
-                if found and (hidden := self._hidden(frame)) is not None:
-                    found = found[~is_hidden(found.centres, hidden)]
-                everywhere = share == 1 or not self._smoother
-                tracks = self._tracker.update(frame.time_s, found, camera, everywhere)
-                found = replace(found, tracks=np.array([track.number for track in tracks], int))
-                if self._classifier and tracks:
-                    self._classifier.update(self._tracker.tracks, window, step_s)
-            if self._smoother:
-                self._smoother.add(frame.time_s, camera, self._tracker.tracks)
-            measures = {"searched_share": share} | measures
-            self._unsettled.append(
-                Result(frame.index, frame.time_s, step_s, searched, found, measures)
-            )
-            while self._unsettled and self._is_due(
-                self._unsettled[0].time_s + self._lag_s, frame.time_s, len(self._unsettled)
-            ):
-                results.append(self._settle())
+        for finding in findings:
+            shot, window, expected = self._searching.popleft()
+            if finding.searched:
+                finding = finding._replace(detections=self._linked(finding, shot, window, expected))
+            results += self._hold(shot, finding)
+        return results
+
+    def _linked(self, finding: Finding, shot: _Shot, window: Window, expected: Array) -> Detections:
+        (frame, step_s, camera), found = shot, finding.detections
+        if self._smoother:
+            found = self._tracker.worth_tracking(found, frame.time_s, camera, expected)
+        found = without_ghosts(found, window)
+        if found and (hidden := self._hidden(frame)) is not None:
+            found = found[~is_hidden(found.centres, hidden)]
+        everywhere = finding.searched_share == 1 or not self._smoother
+        tracks = self._tracker.update(frame.time_s, found, camera, everywhere)
+        if self._classifier and tracks:
+            self._classifier.update(self._tracker, window, step_s)
+        return replace(found, tracks=np.array([track.number for track in tracks], int))
+
+    def _hold(self, shot: _Shot, finding: Finding) -> list[Result]:
+        """Until its tracks have gone on a little. Returns the frames that have been held enough."""
+        (frame, step_s, camera), (found, share, searched, measures), results = shot, finding, []
+        if self._smoother:
+            self._smoother.add(frame.time_s, camera, self._tracker.tracks)
+        measures = {"searched_share": share} | measures
+        self._unsettled.append(Result(frame.index, frame.time_s, step_s, searched, found, measures))
+        while self._unsettled and self._is_due(
+            self._unsettled[0].time_s + self._lag_s, frame.time_s, len(self._unsettled)
+        ):
+            results.append(self._settle())
         return results
 
     def _settle(self) -> Result:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from types import ModuleType
 
 from dronesift.boxes import Array
@@ -21,9 +22,14 @@ def import_onnxruntime() -> ModuleType:
 
 
 def onnx_network(graph: bytes) -> Network:
+    return _loaded(graph, max(thread_count() // 2, 1))  # the other cores decode
+
+
+@lru_cache(4)  # once a process, and not once a file
+def _loaded(graph: bytes, threads: int) -> Network:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = max(thread_count() // 2, 1)  # the rest decode
+    options.intra_op_num_threads = threads
     # Between frames the cores are the decoder's, and regions come in too many shapes to plan for.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False

@@ -36,6 +36,11 @@ class SearchSettings(Settings):
     def uses_gpu(self) -> bool:
         return True
 
+    @property
+    def skips_frames(self) -> bool:
+        """Whether its search can go without some frames, over which the tracks then coast."""
+        return False
+
 
 class Finding(NamedTuple):
     detections: Detections

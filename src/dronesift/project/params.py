@@ -7,17 +7,13 @@ from pydantic import (
     Field,
     SerializeAsAny,
     StringConstraints,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
-from dronesift.common.errors import DronesiftError
 from dronesift.common.schema import Settings
-from dronesift.common.tables import decode
+from dronesift.common.yaml_files import read_settings
 from dronesift.dataset.settings import SplitSettings
 from dronesift.flow.settings import FlowSettings
 from dronesift.labels.settings import LabelSettings
@@ -30,7 +26,6 @@ from dronesift.models.thresholds import ThresholdSettings
 from dronesift.simulation.settings import SampleSettings
 from dronesift.training.settings import ClassifierSettings
 
-MAX_BYTES = 1 << 20
 # What DVC deletes or rewrites as the stages run.
 SAMPLE = "data/sample"
 OUTPUTS = (
@@ -131,21 +126,4 @@ class Params(Settings):
 
 
 def read_params(path: Path) -> Params:
-    if path.stat().st_size > MAX_BYTES:
-        raise DronesiftError(f"{path}: over 1 MiB, which no params file is. Restore it from git.")
-    try:
-        # YAML 1.2, as DVC reads it: 1e-3 is a number.
-        return Params.model_validate(
-            YAML(typ="safe", pure=True).load(decode(path, path.read_bytes()))
-        )
-    except (YAMLError, RecursionError) as error:
-        raise DronesiftError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place, message = problem["loc"], problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "unknown_key":
-            place += (problem["ctx"]["key"],)
-        elif isinstance(problem["input"], str | int | float):
-            message += f", not {problem['input']!r}"
-        where = ".".join(map(str, place))
-        raise DronesiftError(f"{path}: {where + ': ' if where else ''}{message}") from error
+    return read_settings(path, Params)

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 
+from dronesift import __version__
 from dronesift.common.errors import DronesiftError, exit_on_error, exit_on_interrupt
 from dronesift.common.fingerprint import package_digest
 from dronesift.project.params import Params, read_params
@@ -14,7 +14,7 @@ PIN = Path("dronesift.lock")
 
 
 def installed_pin() -> str:
-    return f"dronesift {version('dronesift')} code {package_digest()}\n"
+    return f"dronesift {__version__} code {package_digest()}\n"
 
 
 def run_stage(main: Callable[..., None]) -> None:

@@ -34,6 +34,7 @@ MANIFEST = ".written.json"
 MARGIN_S = 0.6  # a model looks this far round a frame
 MAX_CONFIRMED_S, MAX_DISMISSED_S = 20.0, 4.0  # of one event
 MAX_ALIKE = 10  # dismissed events of one group
+SAME_TIME_S = 0.005
 CRF = 12  # too fine to see
 
 
@@ -52,8 +53,9 @@ def write_dataset(folders: Sequence[Path], out: Path) -> str:
             video = judged.catalogue.videos[source]
             try:
                 _write_excerpts(judged, video, legs, shelf)
-            except UnreadableVideo as error:
-                warn(f"{video.file}: {error.why}, so its verdicts add nothing new.")
+            except (UnreadableVideo, FileNotFoundError) as error:
+                why = getattr(error, "why", "its boxes have gone")
+                warn(f"{video.file}: {why}, so its verdicts add nothing new.")
                 shelf.spare(_prefix(video))
         shelf.drop_the_rest()
     if not labels[TARGET]:
@@ -81,10 +83,15 @@ def _write_excerpts(
     for span in merged(span_of(*each) for each in legs):
         name = f"{_prefix(video)}{1000 * span[0]:.0f}-{1000 * span[1]:.0f}ms"
         frames = frames_in([span], video.path(judged.results.folder), video.stream, video.keyframes)
-        if indices := write_excerpt(shelf.claim(f"{name}.mp4"), frames, span[0], CRF, "veryfast"):
+        if times := write_excerpt(shelf.claim(f"{name}.mp4"), frames, span[0], CRF, "veryfast"):
             boxes = _boxes(judged, video, span)
-            boxes["frame"] = boxes["frame"].map({index: n for n, index in enumerate(indices)})
-            boxes = boxes.dropna(subset="frame").astype({"frame": int}).sort_values("frame")
+            # By time, since a live camera's frames are not numbered as its clip's are.
+            shown = pd.DataFrame({"time_s": times}).reset_index(names="frame")
+            boxes = boxes.drop(columns="frame").sort_values("time_s", kind="stable")
+            boxes = pd.merge_asof(
+                boxes, shown, "time_s", direction="nearest", tolerance=SAME_TIME_S
+            )
+            boxes = boxes.dropna(subset="frame").astype({"frame": int})
             table = boxes[["frame", "label", *XYWH, "ignore"]].round(1)
             write_text(shelf.claim(f"{name}.csv"), csv_text(table))
             shelf.record(f"{name}.mp4", f"{name}.csv")
@@ -124,7 +131,9 @@ def _boxes(judged: Judged, video: Video, span: Span) -> pd.DataFrame:
         x, y = (places_at(gaps["time_s"].to_numpy() + leg.offset_s, entry) - entry.size).T
         doubtful.append(gaps.assign(x=x, y=y, w=2 * entry.size, h=2 * entry.size))
     ignored = pd.concat(doubtful).assign(label=TARGET, ignore=1)
-    return pd.concat([sure.assign(ignore=0), ignored]).astype(dict.fromkeys(XYWH, np.float64))
+    return pd.concat([sure.assign(ignore=0), ignored]).astype(
+        dict.fromkeys([*XYWH, "time_s"], np.float64)
+    )
 
 
 def _plain(name: str) -> str:

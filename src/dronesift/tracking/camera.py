@@ -110,14 +110,17 @@ def _common_motion(before: Array, after: Array, points: Array, specks: Array) ->
 @kernel
 def _patches(luma: Array, corners: Array, shrink: int) -> Array:
     patches = np.zeros((len(corners), PATCH, PATCH), np.float32)
+    columns = np.zeros(PATCH * shrink, np.uint16)  # sums, down one row of a patch
     for n, (left, top) in enumerate(corners):
         for y in range(PATCH * shrink):
-            line, sums = luma[top * shrink + y, left * shrink :], patches[n, y // shrink]
-            for x in range(PATCH):
-                total = 0
-                for i in range(shrink):
-                    total += line[x * shrink + i]
-                sums[x] += total
+            line = luma[top * shrink + y, left * shrink :]
+            for x in range(len(columns)):
+                columns[x] += line[x]
+            if (y + 1) % shrink == 0:
+                for x in range(PATCH):
+                    for i in range(shrink):
+                        patches[n, y // shrink, x] += columns[x * shrink + i]
+                columns[:] = 0
     return patches
 
 

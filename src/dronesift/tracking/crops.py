@@ -15,6 +15,7 @@ BURST, BURST_STEP_S = 4, 1 / 15  # crops in a row. A bird beats its wings once i
 ZOOM, CONTEXT = 1.1, 2.5  # a crop's side, in box sizes
 PLANES = BURST + 2  # then the last crop less its background, and its context
 MIN_CONTRAST = 3  # grey levels
+STIRRING = 0.4  # of its contrast
 RANGE = 5  # times the contrast
 
 
@@ -40,6 +41,13 @@ def burst(crops: Sequence[Crop], luma: Array, others: Sequence[tuple[Array, Offs
     pictures = [crops[0].picture] * (BURST - len(crops)) + [crop.picture for crop in crops]
     change, context = last - sum(behind) / len(behind), _resampled(luma, x, y, CONTEXT * size)
     return _normalised(np.stack([*pictures, change, context]))
+
+
+def stirs(bursts: Array) -> Array:
+    """For each, whether the object is missing from its place in the frames before and after."""
+    middles = bursts[:, BURST - 1 : BURST + 1, SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4]
+    picture, change = middles.std((2, 3), dtype=np.float32).T
+    return change > STIRRING * picture
 
 
 def _resampled(luma: Array, x: float, y: float, side: float) -> Array:

@@ -14,10 +14,8 @@ MOVED_PLACES = 4  # one slip of the tracker or one passing car gives a fixed mar
 STILL_THERE = 0.5  # the share of a crop's contrast that is found in its old place again
 
 
-def note_place(
-    track: Track, luma: Array, camera: Offset, marks: int, settings: NamingSettings
-) -> None:
-    """Of its newest crop, which is from `luma`. The picture has that many other fixed `marks`.
+def note_place(track: Track, luma: Array, camera: Offset, settings: NamingSettings) -> None:
+    """Of its newest crop, which is from `luma`.
 
     Only recent places count, since the camera's measured motion creeps too.
     """
@@ -29,7 +27,7 @@ def note_place(
         seen.places = [], []
     seen.camera = camera
     # Among many marks, some will seem to stir. Roll and zoom are not taken out, for one.
-    within = settings.crowded_within if marks >= settings.crowd else settings.fixed_within
+    within = settings.fixed_among if seen.neighbours >= settings.among else settings.fixed_within
     apart = math.hypot(within * track.size, 1)
     for places, here in zip(seen.places, ((x, y), (x + camera[0], y + camera[1])), strict=True):
         places[:] = [(time_s, p) for time_s, p in places if now_s - time_s < settings.fixed_s]

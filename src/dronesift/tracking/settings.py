@@ -27,6 +27,9 @@ class TrackerSettings(Settings):
     follow_objectness: Share = 0.4
     follow_target_score: Share = 0.15
     rest_s: NonNegativeFloat = 0.4
+    coast_s: NonNegativeFloat = 0.055
+    crowd: PositiveInt = 40  # tracks and marks, from which on only the promising are kept up
+    max_glances: PositiveInt = 4  # at new tracks in a frame, in a crowd
 
 
 class NamingSettings(Settings):
@@ -38,8 +41,9 @@ class NamingSettings(Settings):
     memory_s: PositiveFloat = 16.0
     detector_weight: NonNegativeFloat = 0.5
     fixed_within: NonNegativeFloat = 0.03  # object sizes
-    crowd: PositiveInt = 10  # fixed marks in the picture, among which it must move further:
-    crowded_within: NonNegativeFloat = 0.25
+    near: NonNegativeFloat = 10.0  # object sizes
+    among: PositiveInt = 3  # fixed marks that near, among which it must move further:
+    fixed_among: NonNegativeFloat = 0.25
     fixed_s: PositiveFloat = 2.0
     fixed_odds: PositiveFloat = 0.01
     fixed_target_odds: PositiveFloat = 0.1

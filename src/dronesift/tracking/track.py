@@ -42,6 +42,10 @@ class Appearance:
     places: tuple[Visits, Visits] = field(default_factory=lambda: ([], []))
     camera: Offset = STILL_CAMERA  # at its latest place
     fixedness: float = 1  # 1 for a mark in the scene or on the lens, and 0 once it has moved
+    stirs: bool = True  # whether its latest crop differs from what is there before and after
+    neighbours: int = 0  # fixed marks near it
+    promise: float = 1  # what `flying` would be if it moved
+    like_target: bool = False  # whether it would then be taken for the target
     cut: int = 0  # crops, in all
     due_s: float = -math.inf  # for the next
     named_s: float = -math.inf
@@ -67,19 +71,22 @@ class Track:
         # Sums that fade with time. Size and class are weighted by objectness.
         self._seen, self._looks = first.objectness, 1.0
         self._size_weight, self.width, self.height = first.objectness, first.width, first.height
+        self._measure()
+        self.was_sure = False  # at any time
         self.evidence = first.objectness * first.probabilities
         self.appearance = Appearance()
         first_speed = settings.first_speed * math.hypot(*picture)
         self.motion = KalmanFilter(first.time_s, first.x, first.y, self.noise, first_speed)
 
-    @property
-    def size(self) -> float:
-        return max(self.width, self.height)
+    def _measure(self) -> None:
+        self.size = max(self.width, self.height)
+        # Of a measured position, in pixels. It is never under one.
+        self.noise = math.hypot(self.settings.position_noise * self.size, 1)
 
     @property
-    def noise(self) -> float:
-        """Of a measured position, in pixels. It is never under one."""
-        return math.hypot(self.settings.position_noise * self.size, 1)
+    def looks_fixed(self) -> bool:
+        seen = self.appearance
+        return seen.fixedness == 1 and not (seen.stirs or seen.like_target)
 
     @property
     def detected_as(self) -> Array:
@@ -116,6 +123,15 @@ class Track:
 
     def extend(self, sighting: Sighting) -> None:
         self._move(sighting)
+        self._weigh(sighting)
+
+    def coast(self, time_s: float) -> None:
+        """Take it to have gone on as it was, in a frame that is not searched."""
+        last, step_s = self.last, (time_s - self.last.time_s) * (not self.repeating)
+        x, y = last.x + self.motion.vx * step_s, last.y + self.motion.vy * step_s
+        self._weigh(last._replace(time_s=time_s, x=x, y=y))
+
+    def _weigh(self, sighting: Sighting) -> None:
         settings, objectness = self.settings, sighting.objectness
         gap_s = sighting.time_s - self.last.time_s
         # A long gap means that it was hidden, not that it is doubtful.
@@ -127,6 +143,7 @@ class Track:
         )
         self.width += (sighting.width - self.width) * objectness / self._size_weight
         self.height += (sighting.height - self.height) * objectness / self._size_weight
+        self._measure()
         kept = math.exp(-gap_s / settings.class_memory_s)
         self.evidence = kept * self.evidence + objectness * sighting.probabilities
         self.sightings += 1

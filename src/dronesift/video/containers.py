@@ -16,6 +16,10 @@ RAW_STREAMS = {"h264", "hevc", "m4v", "mjpeg", "mpegvideo", "obu"}  # these have
 CONTAINERS = (
     "mov,matroska,avi,mpegts,mpeg,asf,flv,mxf,ogg,dhav,nut,ivf,rm,dv,wtv,mpjpeg,yuv4mpegpipe"
 )
+LOCAL_OPTIONS = {
+    "format_whitelist": ",".join([CONTAINERS, *RAW_STREAMS]),
+    "protocol_whitelist": "file",
+}
 BROADCAST = {"mpegts", "mpeg"}  # they have no header, so a stream may begin anywhere
 TS_PACKET_SIZES = 188, 192, 204
 # Reads the whole file, and keeps none of it.
@@ -31,12 +35,10 @@ MAX_BOXES = 1_000_000  # at the top level of an MP4
 
 
 def open_container(path: Path, deeply: bool = False) -> av.container.InputContainer:
-    formats = ",".join([CONTAINERS, *RAW_STREAMS])
-    options = {"format_whitelist": formats, "protocol_whitelist": "file"}
     # Absolute, so that a colon in the name is not read as a protocol.
     return av.open(
         str(path.absolute()),
-        options=options | (DEEP_PROBE if deeply else {}),
+        options=LOCAL_OPTIONS | (DEEP_PROBE if deeply else {}),
         metadata_errors="replace",
     )
 

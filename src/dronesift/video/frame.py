@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from dronesift.boxes import Array, Region
+from dronesift.boxes import Array, Region, Size
 from dronesift.video.pixels import Pixels
 
 
@@ -36,4 +36,15 @@ class Frame:
     def shrunk(self, longest_px: int) -> Array:
         """uint8 RGB (h, w, 3), smaller by a whole factor, and no larger than that."""
         factor = math.ceil(max(self.size) / longest_px)
-        return cv2.merge(list(self.rgb())) if factor == 1 else self.pixels.shrunk_rgb(factor)
+        width, height = (max(side // factor, 1) for side in self.size)
+        region = 0, 0, min(width * factor, self.width), min(height * factor, self.height)
+        return cv2.merge(list(self.rgb_as(region, (width, height))))
+
+    def rgb_as(self, region: Region, size: Size, out: Array | None = None) -> Array:
+        """A region as planes of its own size, or of a smaller one."""
+        planes = np.empty((3, *size[::-1]), np.uint8) if out is None else out
+        if region[2:] == size:
+            self.pixels.copy_rgb(*region[:2], planes)
+        else:
+            self.pixels.copy_shrunk(region, planes)
+        return planes

@@ -4,6 +4,7 @@ Converting a whole picture costs about as much as decoding it, and most pixels a
 Training and scanning share these integer formulas, so they see the same pixels on every machine.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Protocol
 
@@ -12,7 +13,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from dronesift.boxes import Array
+from dronesift.boxes import Array, Region
 from dronesift.common.kernels import kernel
 from dronesift.video.depth import FULL, SAMPLE_PX, Stretch, stretched
 
@@ -27,8 +28,8 @@ class Pixels(Protocol):
     def copy_rgb(self, x: int, y: int, out: Array) -> None:
         """Fill uint8 planes (3, h, w) with the region that has its corner at x, y."""
 
-    def shrunk_rgb(self, factor: int) -> Array:
-        """uint8 (h, w, 3), that many times smaller."""
+    def copy_shrunk(self, region: Region, out: Array) -> None:
+        """The same, where the planes are smaller than the region."""
 
     def for_encoding(self) -> av.VideoFrame: ...
 
@@ -49,8 +50,8 @@ class RgbPixels:
     def copy_rgb(self, x: int, y: int, out: Array) -> None:
         out[:] = self._picture[y : y + out.shape[1], x : x + out.shape[2]].transpose(2, 0, 1)
 
-    def shrunk_rgb(self, factor: int) -> Array:
-        return shrunk(self._picture, factor)
+    def copy_shrunk(self, region: Region, out: Array) -> None:
+        out[:] = _resized(self._picture, region, out.shape[:0:-1]).transpose(2, 0, 1)
 
     def for_encoding(self) -> av.VideoFrame:
         return av.VideoFrame.from_ndarray(self._picture, "rgb24")
@@ -69,15 +70,12 @@ class Yuv420Pixels:
     def copy_rgb(self, x: int, y: int, out: Array) -> None:
         _convert(*self._planes, self._factors, x, y, out)
 
-    def shrunk_rgb(self, factor: int) -> Array:
-        luma = shrunk(self.luma, factor)
-        height, width = luma.shape
-        shown = (
-            plane[: height * factor // 2 + 1, : width * factor // 2] for plane in self._planes[1:]
-        )
-        u, v = (cv2.resize(plane, ((width + 1) // 2, (height + 1) // 2)) for plane in shown)
-        _convert(luma, u, v, self._factors, 0, 0, planes := np.empty((3, height, width), np.uint8))
-        return cv2.merge(list(planes))
+    def copy_shrunk(self, region: Region, out: Array) -> None:
+        """It shrinks first, so that few pixels are converted."""
+        (x, y, width, height), size = region, out.shape[:0:-1]
+        halved = x // 2, y // 2, (width + 1) // 2, (height + 1) // 2
+        u, v = (_resized(p, halved, [(side + 1) // 2 for side in size]) for p in self._planes[1:])
+        _convert(_resized(self.luma, region, size), u, v, self._factors, 0, 0, out)
 
     def for_encoding(self) -> av.VideoFrame:
         return self._picture
@@ -94,6 +92,11 @@ def upright_pixels(picture: av.VideoFrame, stretch: Stretch, time_s: float) -> P
             deep = picture.to_ndarray(format="rgb48le", threads=1)
             return RgbPixels(np.rot90(stretched(deep, window), turns))
     return RgbPixels(np.rot90(picture.to_ndarray(format="rgb24", threads=1), turns))
+
+
+def _resized(picture: Array, region: Region, size: Sequence[int]) -> Array:
+    x, y, width, height = region
+    return cv2.resize(picture[y : y + height, x : x + width], size, interpolation=cv2.INTER_AREA)
 
 
 def _padded(plane: av.video.plane.VideoPlane) -> Array:

@@ -43,8 +43,8 @@ def write_video(path: Path, pictures: Iterable[Array], fps: int = 30, crf: int =
 
 def write_excerpt(
     path: Path, frames: Iterable[Frame], start_s: float, crf: int, preset: str
-) -> list[int]:
-    """With their own times, less `start_s`, and up to any change of size. Returns their indices."""
+) -> list[float]:
+    """With their own times, less `start_s`, and up to any change of size. Returns the times."""
     if not (first := next(frames := iter(frames), None)):
         return []
     written, ticks = [], -1
@@ -63,6 +63,6 @@ def write_excerpt(
             ticks = max(round((frame.time_s - start_s) / TICK), ticks + 1) if written else 0
             picture.pts, picture.time_base, picture.pict_type = ticks, TICK, PictureType.NONE
             container.mux(stream.encode(picture))
-            written.append(frame.index)
+            written.append(frame.time_s)
         container.mux(stream.encode())
     return written

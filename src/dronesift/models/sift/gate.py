@@ -19,16 +19,17 @@ TEXTURED = 24  # grey levels within a cell
 MIN_TEXTURED_CELLS = 12
 LIGHT_JUMP = 6  # grey levels, over most of the picture
 DEAFENING = 40  # grey levels that a cell's usual change adds to its limit
+LARGE = 32  # grey levels
 MISALIGNMENT = 0.2  # the share of a cell's contrast that a moving camera may leave as change
 
 
 @dataclass(frozen=True)
 class Change:
     points: Array  # (n, 2): the changed cells' centres, in source pixels, strongest first
-    disturbed: bool  # the view or the light jumped, so the points are not the whole story
-    deafened: bool = (
-        False  # so much changes all the time, as in snow, that a drone may open no cell
-    )
+    drowned: Array  # and those of cells where a large change is nothing unusual, as in trees
+    time_s: float = -math.inf
+    disturbed: bool = False  # the view or the light jumped, so the points are not the whole story
+    deafened: bool = False  # much of the picture is deaf, as in snow
 
 
 class ChangeGate:
@@ -43,7 +44,7 @@ class ChangeGate:
         self._comparisons = 0
         self._compared_s = self._moved_s = -math.inf
         self._camera = STILL_CAMERA
-        self._change = Change(np.zeros((0, 2)), False)
+        self._change = Change(*np.zeros((2, 0, 2)))
         self._background: Array = np.zeros(0)  # both are sized by the first frame
         self._noise: Array = np.zeros(0)
         self._corner = np.zeros(2, int)  # of the background in the scene, in halved pixels
@@ -78,10 +79,11 @@ class ChangeGate:
         noise_rate = 0.0 if jumped else max(NOISE_RATE, 1 / (self._comparisons + 3))
         slack = MISALIGNMENT * (frame.time_s - self._moved_s <= settings.background_s)
         limits = settings.min_change, settings.noise_factor, slack
-        cells, shifted = _judge(change, texture, self._noise, noise_rate, *limits)
-        deaf = int(np.count_nonzero(self._noise > DEAFENING / settings.noise_factor))
+        cells, drowned, shifted = _judge(change, texture, self._noise, noise_rate, *limits)
+        deaf = np.count_nonzero(self._noise > DEAFENING / settings.noise_factor)
+        points, drowned = ((each + 0.5) * (CELL * SHRINK) for each in (cells, drowned))
         return Change(
-            (cells + 0.5) * (CELL * SHRINK), shifted or jumped, deaf > self._noise.size / 3
+            points, drowned, frame.time_s, shifted or jumped, bool(deaf > change.size / 3)
         )
 
 
@@ -153,17 +155,21 @@ def _judge(
     min_change: float,
     factor: float,
     slack: float,
-) -> tuple[Array, bool]:
-    """The column and row of each cell past its limit, and whether the whole view has shifted."""
+) -> tuple[Array, Array, bool]:
+    """The columns and rows of the cells past their limits, and of those that are drowned. And
+    whether the whole view has shifted."""
     # The median. A keyframe or a flicker stirs every cell at once.
     typical = np.searchsorted(np.cumsum(np.bincount(change.ravel())), change.size / 2)
     opened, textured, shifted = [], 0, 0
+    drowned, count = np.empty((change.size, 2)), 0
     for row in range(change.shape[0]):
         for column in range(change.shape[1]):
             here, contrast = change[row, column], texture[row, column]
             limit = min_change + max(factor * max(noise[row, column], typical), slack * contrast)
             if here > limit:
                 opened.append((-here / limit, column, row))
+            elif here > max(LARGE, min_change + slack * contrast):
+                drowned[count], count = (column, row), count + 1
             # Capped, so that a drone passing through does not deafen the cell behind it.
             noise[row, column] += rate * (min(here, 2 * limit) - noise[row, column])
             textured += contrast > TEXTURED
@@ -171,4 +177,4 @@ def _judge(
     cells = np.empty((len(opened), 2))
     for n, (_, column, row) in enumerate(sorted(opened)):
         cells[n] = column, row
-    return cells, textured >= MIN_TEXTURED_CELLS and 2 * shifted > textured
+    return cells, drowned[:count], textured >= MIN_TEXTURED_CELLS and 2 * shifted > textured

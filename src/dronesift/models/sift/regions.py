@@ -11,6 +11,7 @@ import numpy as np
 from dronesift.boxes import Array, Region, Size
 from dronesift.events.zones import is_hidden
 from dronesift.models.settings import FINEST_STRIDE, STRIDE
+from dronesift.models.sift.busy import BusyPlaces
 from dronesift.models.sift.gate import CELL, SHRINK, ChangeGate
 from dronesift.models.sift.search_settings import SiftSearchSettings
 from dronesift.video.frame import Frame
@@ -25,7 +26,7 @@ EDGE_PX = 12  # and what it finds nearer than this to a cut edge is only part of
 # of 20 px or more, so a smaller one at a coarse scale says nothing of the object's size.
 SMALLEST_PX, LARGEST_PX = 30, 110
 LARGE_CHANGE = 0.03  # the share of a coarse region's cells that must change for it to be searched
-MAX_SHARE = 0.5  # of the picture; past this, one pass over all of it is cheaper than regions
+MAX_SHARE = 0.8  # of the picture; past this, one pass over all of it is cheaper than regions
 PAN_SWEEP_PX = 48  # of new scene that has come into view
 MAX_TILE_PX, TILE_OVERLAP_PX = 1024, 64  # of a sweep, which bounds its memory
 
@@ -45,6 +46,7 @@ class RegionProposer:
     def __init__(self, settings: SiftSearchSettings) -> None:
         self.settings = settings
         self._gate = ChangeGate(settings)
+        self._busy: BusyPlaces | None = None
         self._followed = 0
         self._swept_s = self._looked_coarsely_s = -math.inf
         self._swept_from = STILL_CAMERA
@@ -58,36 +60,71 @@ class RegionProposer:
         sweep = _sweep(picture, tuple(scales))
         if not settings.gate:
             return _unhidden(sweep, hidden)
+        busy = self._busy = self._busy or BusyPlaces(picture, settings)
         # A new track's speed is not known yet, so only the gate can say where it has gone.
-        change = self._gate.update(frame, camera, hurry=len(expected) > self._followed)
-        self._followed = len(expected)
+        hurry = len(expected) > self._followed and not busy.is_loaded
+        change, self._followed = self._gate.update(frame, camera, hurry), len(expected)
         wanted = _following(expected, scales, picture)
-        points = change.points[:0] if change.disturbed else change.points
-        if hidden is not None and len(points):
-            points = points[~is_hidden(points, hidden)]
-        if wanted and len(points):
-            fine = [region for region, scale in wanted if scale == 1]
-            covered = np.vstack([*fine, expected[expected[:, 2] > LARGEST_PX]])
-            points = points[~inside(points[:, None], covered, picture, MARGIN_PX).any(1)]
-        if len(points) and frame.time_s - self._looked_coarsely_s >= settings.disturbed_sweep_s:
-            self._looked_coarsely_s = frame.time_s
+
+        # A sweep finds what was hovering before it came into view, and what a jump hides.
+        panned = math.dist(camera, self._swept_from) >= PAN_SWEEP_PX
+        soon_s = max(settings.disturbed_sweep_s, busy.wait_s(_work(sweep)))
+        interval_s = soon_s if change.disturbed or change.deafened or panned else settings.sweep_s
+        if frame.time_s - self._swept_s < interval_s:
+            if not change.disturbed and (change.time_s == frame.time_s or not busy.is_loaded):
+                points, drowned = (
+                    _unexplained(each, wanted, expected, picture, hidden)
+                    for each in (change.points, change.drowned)
+                )
+                if change.time_s == frame.time_s:
+                    busy.note(np.vstack([points, drowned]), frame.time_s)
+                wanted += self._round_changes(busy, points, drowned, frame.time_s, scales)
+            wanted = list(dict.fromkeys(wanted))
+            if (share := _work(wanted) / _work(sweep)) < MAX_SHARE:
+                return wanted, share
+        self._swept_s, self._swept_from = frame.time_s, camera
+        return _unhidden(sweep, hidden)
+
+    def _round_changes(
+        self, busy: BusyPlaces, points: Array, drowned: Array, time_s: float, scales: list[int]
+    ) -> list[RegionOfInterest]:
+        picture, wanted = busy.picture, []
+        if busy.is_loaded and busy.is_due(time_s):
+            wanted = list(map(RegionOfInterest, busy.visit(np.vstack([points, drowned]), time_s)))
+            return wanted + [
+                r for s in scales[1:] for r in _round_large_changes(points, s, picture)
+            ]
+        if busy.is_loaded:
+            points = points[~busy.holds(points)]
+        elif len(drowned) and busy.is_due(time_s):
+            wanted = list(map(RegionOfInterest, busy.visit(drowned, time_s)))
+        if len(points) and time_s - self._looked_coarsely_s >= self.settings.disturbed_sweep_s:
+            self._looked_coarsely_s = time_s
             wanted += [roi for s in scales[1:] for roi in _round_large_changes(points, s, picture)]
-        room = MAX_SHARE * _work(sweep) - _work(wanted)
-        while len(points) and room > 0:
+        room = math.prod(picture) / REGION_PX**2  # a sweep would be cheaper long before
+        while len(points) and len(wanted) < room:
             wanted.append(_around(points[0, 0], points[0, 1], REGION_PX, 1, picture))
             points = points[1:][
                 ~inside(points[1:], np.array(wanted[-1].region), picture, MARGIN_PX)
             ]
-            room -= REGION_PX**2
-        # A sweep finds what was hovering before it came into view, and what a jump hides.
-        panned = math.dist(camera, self._swept_from) >= PAN_SWEEP_PX
-        hurry = change.disturbed or change.deafened or panned
-        interval_s = settings.disturbed_sweep_s if hurry else settings.sweep_s
-        if room <= 0 or frame.time_s - self._swept_s >= interval_s:
-            self._swept_s, self._swept_from = frame.time_s, camera
-            return _unhidden(sweep, hidden)
-        wanted = list(dict.fromkeys(wanted))
-        return wanted, _work(wanted) / _work(sweep)
+        return wanted
+
+
+def _unexplained(
+    points: Array,
+    following: list[RegionOfInterest],
+    expected: Array,
+    picture: Size,
+    hidden: Array | None,
+) -> Array:
+    """The changes that are neither ignored nor where a track is looked for anyway."""
+    if hidden is not None and len(points):
+        points = points[~is_hidden(points, hidden)]
+    if following and len(points):
+        fine = [region for region, scale in following if scale == 1]
+        covered = np.vstack([*fine, expected[expected[:, 2] > LARGEST_PX]])
+        points = points[~inside(points[:, None], covered, picture, MARGIN_PX).any(1)]
+    return points
 
 
 def inside(points: Array, regions: Array, picture: Size, margin: float) -> Array:

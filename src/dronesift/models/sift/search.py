@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from dronesift.boxes import Array, Region, Size
+from dronesift.boxes import Array, Region
 from dronesift.detections import Detections
 from dronesift.models.card import StoredModel
 from dronesift.models.predict_settings import PredictSettings
@@ -76,15 +76,15 @@ class RegionSearch:
 
     def _candidates(self, window: Window, alike: list[RegionOfInterest]) -> Array:
         """In regions of one size and scale, before NMS: rows of a box, objectness and classes."""
-        regions, scale, size = [roi.region for roi in alike], alike[0].scale, alike[0].input_size
-        rows = self._network(_network_input(stabilised_crops(window, regions), size))
+        regions, scale = [roi.region for roi in alike], alike[0].scale
+        rows = self._network(_padded(stabilised_crops(window, regions, scale)))
         which, row = np.nonzero(rows[..., 4] >= self.settings.min_objectness)
         rows, places = rows[which, row].astype(float), np.array(regions)[which]
         rows[:, 2:4] -= rows[:, :2]  # they were corners
         if scale > 1:
             large = rows[:, 2:4].max(1) >= SMALLEST_PX
             rows, places = rows[large], places[large]
-            rows[:, :4] *= np.tile(np.divide(regions[0][2:], size), 2)
+            rows[:, :4] *= scale
         rows[:, :2] += places[:, :2]
         return rows[inside(_centres(rows), places, window.middle.size, EDGE_PX * scale)]
 
@@ -106,29 +106,30 @@ def _centres(rows: Array) -> Array:
     return rows[:, :2] + rows[:, 2:4] / 2
 
 
-def stabilised_crops(window: Window, regions: list[Region]) -> Array:
-    """(regions, frames, 3, h, w). What a frame does not show is as in the middle one."""
-    width, height = regions[0][2:]
+def stabilised_crops(window: Window, regions: list[Region], scale: int = 1) -> Array:
+    """(regions, frames, 3, h, w), shrunk. What a frame does not show is as in the middle one."""
+    size = width, height = RegionOfInterest(regions[0], scale).input_size
     crops = np.empty((len(regions), len(window.frames), 3, height, width), np.uint8)
-    shifts = camera_shifts(window.camera)
-    for region, crop in zip(regions, crops, strict=True):
+    shifts, middle = camera_shifts(window.camera), window.middle
+    for (left, top, *sides), crop in zip(regions, crops, strict=True):
+        # A whole multiple of its size, which shrinks fastest.
+        region = left, top, min(width * scale, sides[0]), min(height * scale, sides[1])
         for frame, shift, planes in zip(window.frames, shifts, crop, strict=True):
-            shown, (x, y, w, h) = overlap(region, shift, frame.size)
-            if (w, h) == (width, height):
-                frame.pixels.copy_rgb(*shown[:2], planes)
+            shown, part = overlap(region, shift, frame.size) if any(shift) else (region, region)
+            if shown[2:] == region[2:]:
+                frame.rgb_as(shown, size, planes)
                 continue
-            window.middle.pixels.copy_rgb(*region[:2], planes)
+            middle.rgb_as(region, size, planes)
+            x, y, w, h = (n // scale for n in part)
             if w and h:
-                planes[:, y : y + h, x : x + w] = frame.rgb(shown)
+                planes[:, y : y + h, x : x + w] = frame.rgb_as(
+                    (*shown[:2], w * scale, h * scale), (w, h)
+                )
     return crops
 
 
-def _network_input(crops: Array, size: Size) -> Array:
-    width, height = size
-    if crops.shape[:2:-1] != size:
-        planes = crops.reshape(-1, *crops.shape[3:])
-        planes = np.stack([cv2.resize(p, size, interpolation=cv2.INTER_AREA) for p in planes])
-        crops = planes.reshape(*crops.shape[:3], height, width)
+def _padded(crops: Array) -> Array:
+    height, width = crops.shape[-2:]
     if width % STRIDE or height % STRIDE:
         missing = [(0, 0)] * 3 + [(0, -height % STRIDE), (0, -width % STRIDE)]
         crops = np.pad(crops, missing, mode="edge")

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from dronesift.common.schema import Share
 from dronesift.models.search import SearchSettings
@@ -21,6 +21,8 @@ class SiftSearchSettings(SearchSettings):
     background_s: PositiveFloat = 0.4
     sweep_s: PositiveFloat = 15.0
     disturbed_sweep_s: PositiveFloat = 0.12
+    max_wait_s: NonNegativeFloat = 0.75
+    busy_px: PositiveFloat = 600_000
     scales: Annotated[tuple[PositiveInt, ...], AfterValidator(_from_one)] = (1, 3, 9)
     min_objectness: Share = 0.04
     int8: bool = True
@@ -28,3 +30,7 @@ class SiftSearchSettings(SearchSettings):
     @property
     def uses_gpu(self) -> bool:
         return not self.int8
+
+    @property
+    def skips_frames(self) -> bool:
+        return self.gate

@@ -1,0 +1,125 @@
+"""The parts of `watch` that need no server."""
+
+import time
+
+import av
+import drawn
+import numpy as np
+import pytest
+from helpers import VIDEOS, cli
+
+from dronesift.archive import scan
+from dronesift.archive.catalogue import Catalogue, Entry, Leg, Video
+from dronesift.archive.results import Results
+from dronesift.common.errors import DronesiftError
+from dronesift.live.addresses import Address
+from dronesift.live.health import BLANK, FROZEN, PictureCheck
+from dronesift.live.pace import Pace
+from dronesift.live.packets import Timeline
+from dronesift.live.retention import make_room
+from dronesift.live.settings import STREAMS, cameras_of
+from dronesift.video.decoder import Decoder
+from dronesift.video.writer import write_video
+
+
+def test_a_password_comes_from_the_environment_whatever_is_in_it(monkeypatch):
+    monkeypatch.setenv("WORD", "a@b/c#d")
+    address = Address.parse("rtsp://me:${WORD}@gate:554/main?x=1", STREAMS, "source")
+    assert (address.parts.password, address.name) == ("a%40b%2Fc%23d", "gate-main")
+    assert "a%40b" not in repr(address)
+    assert Address.parse("rtsp://gate/user=me_password=x", STREAMS, "source").name == "gate"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cameras: {a: {source: 'rtsp://me:s3cret/x@gate/'}}",
+        "cameras: {a: {source: 'rtsp://me:s3cret@gate:port'}}",
+        "cameras: {a: {source: 'ftp://me:s3cret@gate'}}",
+        "cameras: {a: {source: 'rtsp:/me:s3cret@gate'}}",
+        "cameras: {a: {source: 'rtsp://me:s3cret@gate/${UNSET}'}}",
+        "cameras: {a: rtsp://me:s3cret@gate}",
+        "cameras: {a: {rtsp://me:s3cret@gate}}",
+        "cameras:\n  a: {source: [rtsp://me:s3cret@gate",
+    ],
+)
+def test_no_message_about_a_slip_shows_the_password(text, tmp_path):
+    (path := tmp_path / "cameras.yaml").write_text(text)
+    with pytest.raises(DronesiftError, match="cameras") as raised:
+        cameras_of([str(path)], None, None)
+    assert "s3cret" not in str(raised.value)
+
+
+def test_cameras_from_a_file_and_from_the_command_line(tmp_path):
+    text = (
+        "cameras:\n  roof: {source: 'rtsp://a/b', model: m, ignore: [[[0, 0], [9, 0], [0, 9]]]}\n"
+    )
+    (path := tmp_path / "cameras.yml").write_text(text)
+    roof, first, second = cameras_of([str(path), "http://a/1", "http://a:81/1"], None, 0.3)
+    assert (roof.name, roof.model, roof.min_score, len(roof.masks)) == (
+        "roof",
+        tmp_path / "m",
+        0.3,
+        1,
+    )
+    assert (first.name, second.name) == ("a-1", "a-1 (2)")
+
+
+def test_scan_and_watch_keep_to_their_own(tmp_path):
+    scan(VIDEOS / "grey.mp4", tmp_path)
+    with pytest.raises(DronesiftError, match="has the results of `scan`"):
+        cli("watch", VIDEOS, "--out", tmp_path)
+    with pytest.raises(DronesiftError, match="use `dronesift watch`") as raised:
+        scan("rtsp://me:s3cret@gate/1", tmp_path)
+    assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("kind", ["live", FROZEN, BLANK])
+def test_a_frozen_or_blank_picture_is_noticed_through_an_encoder(kind, tmp_path):
+    times = np.arange(130) / 10
+    pictures = list(drawn.film(times, [None] * 130, (160, 120)))
+    pictures = {"live": pictures, FROZEN: pictures[:1] * 130, BLANK: [p // 128 for p in pictures]}[
+        kind
+    ]
+    write_video(tmp_path / "a.mp4", pictures, 10)
+    check = PictureCheck()
+    faults = [check.fault(frame, 0.1) for frame in Decoder(tmp_path / "a.mp4")]
+    assert not any(faults[:40]) and (faults[-1] or ["live"])[0] == kind
+    assert not check.fault(
+        next(drawn.frames_of([0], [255 - next(drawn.film([0], [None], (160, 120)))])), 0.1
+    )
+
+
+def test_lateness_lowers_the_rate_and_ease_raises_it_again():
+    pace, rates = Pace(), []
+    for second in range(130):
+        times = second + np.arange(25) / 25
+        rates.append(sum(pace.update(t, 1.0 * (5 <= t < 9)) * 0 + pace.wants(t) for t in times))
+    assert rates[4] == rates[-1] == 25 and 4 <= rates[10] <= 5
+
+
+def test_a_clock_that_is_set_back_does_not_turn_time_back():
+    with av.open(str(VIDEOS / "clock_reset.ts")) as video:
+        times = [packet.decoded_s for packet in Timeline().packets(video, live=False)]
+    assert np.diff(times) == pytest.approx(1 / 30, abs=0.005)
+
+
+def test_room_is_made_oldest_first_and_never_at_a_verdicts_cost(tmp_path):
+    results, catalogue = Results(tmp_path), Catalogue(live=True)
+    (tmp_path / "clips").mkdir()
+    for name in "abcd":
+        (tmp_path / (clip := f"clips/{name}.mp4")).write_bytes(bytes(1000))
+        fields = {"label": "drone", "score": 1, "target_chance": 1, "path": [(0, 0, 0)], "size": 9}
+        entry = Entry(
+            id=name,
+            legs=[Leg(name, "", 0, 0, 0)],
+            take=name,
+            video=clip,
+            is_open=name == "d",
+            **fields,
+        )
+        catalogue.add(Video(source=name, file=clip, clip=name, address=clip), entry)
+    for limit, left in (4000, "abcd"), (3500, "acd"), (0, "ad"):
+        make_room(results, catalogue, {"a"}, limit, time.time())
+        assert "".join(sorted(path.stem for path in tmp_path.glob("clips/*"))) == left
+    assert [bool(entry.video) for entry in catalogue.entries.values()] == [True, False, False, True]
