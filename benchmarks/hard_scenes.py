@@ -14,13 +14,12 @@ import av
 import cv2
 import numpy as np
 import pandas as pd
-from mosaics import CANVAS, STREET_FPS, STREET_TILE
+from mosaics import CANVAS, STREET_FPS, STREET_TILE, encode
 from scan_speed import SCAN, loops_of, seconds, set_options
 
 from dronesift.archive import scan
 from dronesift.boxes import Array
 from dronesift.classes import ALARMS
-from dronesift.common.files import replacing
 from dronesift.models.card import load_model
 from dronesift.simulation.actors import Actor, log_uniform
 from dronesift.simulation.flyers import FLYERS
@@ -55,14 +54,11 @@ def flights(first: Array) -> list[Flight]:
 def altered(
     street: Path, path: Path, length_s: float, change: Callable[[Array, float], Array]
 ) -> Path:
-    if path.exists():
-        return path
-    with replacing(path) as scratch, av.open(str(scratch), "w", "mp4") as video:
-        stream = video.add_stream("libx264", STREET_FPS, {"crf": "22", "preset": "superfast"})
-        stream.width, stream.height = CANVAS
-        for picture, time_s in islice(_pictures(street), round(length_s * STREET_FPS)):
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(change(picture, time_s), "rgb24")))
-        video.mux(stream.encode())
+    if not path.exists():
+        shown = islice(_pictures(street), round(length_s * STREET_FPS))
+        encode(
+            path, (av.VideoFrame.from_ndarray(change(*each), "rgb24") for each in shown), STREET_FPS
+        )
     return path
 
 
@@ -85,7 +81,7 @@ def first_seen_s(events: pd.DataFrame, flight: Flight) -> float:
     return min(starts, default=np.nan)
 
 
-def compare_gates(street: Path, out: Path) -> None:
+def with_drones(street: Path, out: Path) -> tuple[Path, list[Flight]]:
     planned = flights(next(_pictures(street))[0])
 
     def fly(picture: Array, time_s: float) -> Array:
@@ -95,11 +91,11 @@ def compare_gates(street: Path, out: Path) -> None:
                 actor.draw(painted, time_s - start_s)
         return cv2.convertScaleAbs(painted)
 
-    video, model, seen = (
-        altered(street, out / "drones.mp4", planned[-1].start_s + FLIGHT_S + 1, fly),
-        load_model(),
-        {},
-    )
+    return altered(street, out / "drones.mp4", planned[-1].start_s + FLIGHT_S + 1, fly), planned
+
+
+def compare_gates(street: Path, out: Path) -> None:
+    (video, planned), model, seen = with_drones(street, out), load_model(), {}
     for gate in (True, False):
         model.with_card(search=model.card.search.model_copy(update={"gate": gate})).save(
             out / "model"

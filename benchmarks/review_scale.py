@@ -69,6 +69,7 @@ def main() -> None:
                 tab.goto(address)
                 tab.locator("#events img").first.evaluate("image => image.decode()")
                 opened = time.perf_counter()
+                tab.keyboard.press("j")
                 times, said = zip(*(tab.evaluate(TIMED_VERDICT) for _ in range(30)), strict=True)
             finally:
                 server.kill()

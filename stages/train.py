@@ -23,7 +23,12 @@ def main(params: Params, key: str) -> None:
     )
     tables = ("labels", "split", "frames/index", f"{model.input}/index")
     inputs = content_digest(data / f"{table}.parquet" for table in tables)
-    run = inputs, training_fingerprint(params, key), model.model_dump(), train.model_dump()
+    run = (
+        inputs,
+        training_fingerprint(params, key),
+        model.model_dump(),
+        train.model_dump(mode="json"),
+    )
     with distributed.process_group(), checkpoints(Path(".checkpoints", key), *run) as folder:
         trained, histories = train_model(footage, model, train, params.flow, folder)
         if distributed.is_main_process():

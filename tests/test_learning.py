@@ -1,13 +1,14 @@
 """From verdicts to a better model: by `learn`, and through the pipeline."""
 
 import json
+import re
 import shutil
 
 import drawn
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cli
+from helpers import CHECKOUT, cli
 from projects import digests, set_params, shell
 from sites import judge, write_flight
 
@@ -18,7 +19,7 @@ from dronesift.dataset.split import blind_spots
 from dronesift.inference.stream import Stream
 from dronesift.models.card import load_model
 from dronesift.project.layout import preset_detectors
-from dronesift.project.params import DetectorSettings
+from dronesift.project.params import DetectorSettings, read_params
 from dronesift.review.learning import learn, save, taught_to
 from dronesift.video.reader import ClipReader
 from dronesift.video.writer import write_video
@@ -186,3 +187,11 @@ def test_fine_tuning_keeps_the_classes_and_is_shown_beside_its_start(site, out, 
     after = labels(scan(site, tmp_path / "after", model=project / "models/sift.safetensors"))
     assert (after["bird"], after["quadcopter"], after["dart later a"]) == ("bird", "drone", "drone")
     assert not [clip for clip in after if "kite" in clip]
+
+
+@pytest.mark.slow
+def test_the_manuals_commands_run(site, out):
+    out.rename(out.with_name("found"))
+    blocks = re.findall(r"```sh\n(.*?)```", (CHECKOUT / "docs/review.md").read_text(), re.DOTALL)
+    assert "searched in this run: 0" in shell("".join(blocks), out.parent, FOOTAGE=site)
+    assert read_params(out.parent / "site/params.yaml").detectors["sift"].starting_model()

@@ -10,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
+from dronesift.events.zones import Mask
 from dronesift.inference.stream import NOWHERE, Stream
 from dronesift.models.card import ModelCard, load_model
 from dronesift.models.model import Model
+from dronesift.models.sift.busy import BusyPlaces
 from dronesift.models.sift.features import motion_features
 from dronesift.models.sift.gate import ChangeGate
 from dronesift.models.sift.network import MotionStem
@@ -183,3 +185,39 @@ def test_the_fast_features_are_the_ones_that_it_trains_on(shape):
     windows = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     expected = MotionStem.features(torch.from_numpy(windows))
     assert np.allclose(motion_features(windows), expected, atol=1e-4)
+
+
+def churn(picture, time_s):
+    """The lower half flickers all over, as trees and traffic do."""
+    rng = np.random.default_rng(round(100 * time_s))
+    for x, y in rng.integers((0, 400), (1280, 720), (300, 2)).tolist():
+        cv2.rectangle(picture, (x, y), (x + 20, y + 12), rng.integers(20, 220, 3).tolist(), -1)
+
+
+def test_busy_places_wait_for_under_a_second_and_quiet_ones_do_not():
+    times = np.arange(100) / 25
+    places = [np.array([200 * t, 100]) if t >= 3 else None for t in times]
+    proposer, looks = RegionProposer(SiftSearchSettings()), {"busy": [], "sky": []}
+    for frame in drawn.frames_of(times, drawn.film(times, places, (1280, 720), extra=churn)):
+        wanted, _ = proposer.propose(frame, (0, 0), NOWHERE)
+        regions = np.array([region for region, scale in wanted if scale == 1]).reshape(-1, 4)
+        for name, place in ("busy", (640, 560)), ("sky", (200 * frame.time_s, 100)):
+            if inside(np.array(place), regions, frame.size, 8).any():
+                looks[name].append(frame.time_s)
+    waits = np.diff([t for t in looks["busy"] if t > 1])
+    assert len(waits) >= 2 and waits.min() > 0.3 and waits.max() < 0.85
+    assert min(t for t in looks["sky"] if t >= 3) < 3.1
+
+
+@given(st.lists(st.tuples(st.floats(0, 699), st.floats(0, 419)), min_size=1, max_size=200))
+def test_merged_regions_answer_for_every_point(points):
+    regions = np.array(BusyPlaces((700, 420), SiftSearchSettings()).visit(np.array(points), 0))
+    assert inside(np.array(points)[:, None], regions, (700, 420), EDGE_PX).any(1).all()
+    assert (regions[:, :2] >= 0).all() and (regions[:, :2] + regions[:, 2:] <= (700, 420)).all()
+
+
+def test_no_work_is_done_under_a_mask():
+    times, mask = np.arange(40) / 25, Mask(polygon=((0, 380), (1280, 380), (1280, 720), (0, 720)))
+    frames = drawn.frames_of(times, drawn.film(times, [None] * 40, (1280, 720), extra=churn))
+    shares = [r.measures["searched_share"] for r in Stream(load_model(), masks=(mask,)).run(frames)]
+    assert shares[0] < 0.65 and sum(shares[1:]) < 0.2

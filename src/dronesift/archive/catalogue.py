@@ -210,7 +210,7 @@ class Catalogue:
         return catalogue
 
 
-def _line(item: Video | Entry | Gap) -> str:
+def _line(item: BaseModel) -> str:
     return item.model_dump_json(exclude_defaults=True)
 
 

@@ -26,8 +26,9 @@ def carry_over(
     for entry in earlier.entries.values():
         if entry.id not in merged.entries and (entry.id in verdicts or not finished):
             videos = [earlier.videos[leg.source] for leg in entry.legs]
-            gone = [video for video in videos if video.source not in merged.videos]
-            merged.add(*(item.model_copy(update={"current": False}) for item in [*gone, entry]))
+            merged.add(entry.model_copy(update={"current": False}))
+            for video in (video for video in videos if video.source not in merged.videos):
+                merged.add(video.model_copy(update={"current": False}))
     return merged
 
 

@@ -54,9 +54,9 @@ class Origin:
     named: bool = False  # whether the start is from its name. Metadata may be of an export
 
     @property
-    def clock_s(self) -> float | None:
+    def clock_s(self) -> float:
         """For ordering: a time with no zone counts as UTC."""
-        return self.start and self.start.replace(tzinfo=self.start.tzinfo or UTC).timestamp()
+        return self.start.replace(tzinfo=self.start.tzinfo or UTC).timestamp() if self.start else 0
 
 
 def time_at(start: datetime | None, seconds: float) -> str:
@@ -125,17 +125,15 @@ class Origins:
         return time.astimezone(self._zone) if time.tzinfo else self._local(time)
 
     def _of_path(self, path: str) -> Origin:
+        own_camera = ""  # a user's pattern may say only that
         for pattern in [self._own, *RECORDERS] if self._own else RECORDERS:
             if found := pattern.search(path):
                 fields = {key: text for key, text in found.groupdict().items() if text is not None}
                 camera = "/".join(fields[key] for key in ("camera", "channel") if key in fields)
-                if pattern is self._own and not fields.keys() - {"camera"}:
-                    return replace(
-                        Origins(None, self._zone and self._zone.key)._of_path(path), camera=camera
-                    )
+                own_camera = camera if pattern is self._own else own_camera
                 if start := self._start(fields):
-                    return Origin(camera, start, named=True)
-        return Origin()
+                    return Origin(own_camera or camera, start, named=True)
+        return Origin(own_camera)
 
     def _start(self, fields: Mapping[str, str]) -> datetime | None:
         if "epoch" in fields:

@@ -23,6 +23,7 @@ from dronesift.video.excerpts import keyframe_before
 from dronesift.video.keyframes import Keyframe
 
 WARM_UP_S = 4.0
+SEEK_S = 10  # between the keyframes that a finished recording keeps
 SAME_BOX_IOU = 0.3
 SUMMED = "frames", "searched_frames", "searched_share", "slow_s"
 
@@ -71,7 +72,8 @@ class Pieces:
 
 def chain(pieces: Sequence[Piece], first: int = 0) -> list[Piece]:
     """The longest that goes on from that frame without a gap."""
-    by_place, linked, run = {(p.run, p.first): p for p in pieces}, [], first
+    by_place, run = {(p.run, p.first): p for p in pieces}, first
+    linked: list[Piece] = []
     while piece := by_place.get((run, first)) or by_place.get((first, first)):
         if linked and (end := linked[-1].end) and end.pts != piece.outcome.keyframes[0].pts:
             break  # the two runs did not count the frames alike
@@ -118,8 +120,8 @@ def assemble(store: Pieces, pieces: Sequence[Piece], out: Path) -> Outcome:
         scratch.open("wb") as file,
         pq.ParquetWriter(file, schema) as writer,
     ):
-        for before, piece in pairwise([None, *pieces]):
-            if before and before.run != piece.run:
+        for before, piece in pairwise([pieces[0], *pieces]):
+            if before.run != piece.run:
                 numbering.stitch(
                     *(_at_the_seam(store.table(p), piece.first) for p in (before, piece))
                 )
@@ -131,6 +133,7 @@ def assemble(store: Pieces, pieces: Sequence[Piece], out: Path) -> Outcome:
                 )
             takes += [t._replace(track=numbering.of([t.track])[0]) for t in piece.outcome.takes]
     outcomes = [piece.outcome for piece in pieces]
+    keyframes = {key.time_s // SEEK_S: key for each in outcomes for key in each.keyframes}
     return outcomes[-1].model_copy(
         update={name: sum(getattr(outcome, name) for outcome in outcomes) for name in SUMMED}
         | {
@@ -139,7 +142,7 @@ def assemble(store: Pieces, pieces: Sequence[Piece], out: Path) -> Outcome:
             "longest_step_s": max(outcome.longest_step_s for outcome in outcomes),
             "masks": sorted({mask for outcome in outcomes for mask in outcome.masks}),
             "head": outcomes[0].head if len({outcome.head for outcome in outcomes}) == 1 else "",
-            "keyframes": [key for outcome in outcomes for key in outcome.keyframes],
+            "keyframes": list(keyframes.values()),
             "takes": takes,
             "detections": out.name,
         }

@@ -45,7 +45,8 @@ def plan(recordings: Sequence[Recording], results: Results, cluster: str | None)
         runs[recording] = [
             part for run in runs[recording] for part in divided(run, keyframes, parts, MIN_RUN_S)
         ]
-    return [Job(r, run) for r in recordings for run in runs.get(r) or [None]]
+    jobs = [Job(recording, run) for recording in runs for run in runs[recording]]
+    return jobs + [Job(recording, None) for recording in recordings if not runs.get(recording)]
 
 
 def plan_again(recording: Recording, results: Results) -> Job:

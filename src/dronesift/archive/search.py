@@ -27,7 +27,7 @@ from dronesift.video.frame import Frame
 from dronesift.video.keyframes import Keyframe
 
 PIECE_S = 15.0  # at least: a piece ends at a keyframe
-KEYFRAME_S = 2.0  # at least, between those that are kept for seeking
+KEYFRAME_S = 2.0  # at least, between those that a piece keeps, to warm up from
 ROW_GROUP_FRAMES = 2000
 VIEW = 24, 16
 

@@ -30,7 +30,7 @@ def consecutive(
 ) -> Iterator[tuple[Recording, Recording]]:
     """By the clock, where it is known, and then by names that differ only in numbers."""
     files = [_File(recording, outcomes[recording], origins[recording]) for recording in outcomes]
-    timed = sorted((f for f in files if f.origin.start), key=lambda file: file.origin.clock_s or 0)
+    timed = sorted((f for f in files if f.origin.start), key=lambda file: file.origin.clock_s)
     by_clock = dict(_pairs(timed, lambda file: file.origin.camera, _follows_by_clock))
     yield from by_clock.items()
     followers = set(by_clock.values())
@@ -69,7 +69,7 @@ def _alike(before: _File, after: _File) -> bool:
 
 
 def _follows_by_clock(before: _File, after: _File) -> bool:
-    elapsed_s = (after.origin.clock_s or 0) - (before.origin.clock_s or 0)
+    elapsed_s = after.origin.clock_s - before.origin.clock_s
     on_time = elapsed_s > 0 and abs(elapsed_s - before.outcome.length_s) <= MAX_CLOCK_GAP_S
     return on_time and (bool(after.origin.camera) or _same_view(before.outcome, after.outcome))
 

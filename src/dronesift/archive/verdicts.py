@@ -46,6 +46,7 @@ class Verdicts:
     def __init__(self, path: Path, lock: Path) -> None:
         self.path, self._lock = path, lock
         self._stamp: object = "unread"
+        self._head = ""  # up to the end of the header row
 
     def read(self, classes: Collection[str] | None = None) -> dict[str, Verdict]:
         """By event id. With `classes`, every label must be one of them or have a meaning."""

@@ -35,8 +35,10 @@ class Replay:
     def boxes(self, threshold: float) -> pd.DataFrame:
         """Those of events. They gain their `event`, its `label`, and when it became an alarm."""
         objects = self._objects[self._objects["score"] >= faintest_score(threshold, self.settings)]
-        columns = (objects[name].to_numpy() for name in (XYWH, "score", self._chances, "track"))
-        everything = Detections(self.classes, *columns, np.ones(len(objects)))
+        boxes, scores, chances, tracks = (
+            objects[name].to_numpy() for name in (XYWH, "score", self._chances, "track")
+        )
+        everything = Detections(self.classes, boxes, scores, chances, tracks, np.ones(len(objects)))
         clocks = objects[["time_s", "step_s"]].to_numpy().tolist()
         new_clip = ~objects.duplicated("clip").to_numpy()
         events: list[Event] = []

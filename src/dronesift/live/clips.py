@@ -64,7 +64,11 @@ class Clip:
         except (OSError, ValueError, av.FFmpegError) as error:
             self._fail(error)
 
-    def add(self, item: Packet | Result) -> None:
+    def add(self, *items: Packet | Result) -> None:
+        for item in items:
+            self._add(item)
+
+    def _add(self, item: Packet | Result) -> None:
         try:
             if not self.is_open:
                 return

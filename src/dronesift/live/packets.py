@@ -3,7 +3,7 @@
 import io
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 
@@ -37,8 +37,8 @@ class Packet(NamedTuple):
     is_key: bool
     wall_s: float  # when it was filmed, as nearly as is known
 
-    def for_ffmpeg(self, start_s: float = 0) -> "av.Packet[av.VideoStream]":
-        packet: av.Packet[av.VideoStream] = av.Packet(self.data)
+    def for_ffmpeg(self, start_s: float = 0) -> "av.Packet[Any]":
+        packet: av.Packet[Any] = av.Packet(self.data)
         packet.pts, packet.dts = (
             round((s - start_s) / TICK) for s in (self.shown_s, self.decoded_s)
         )

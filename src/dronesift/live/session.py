@@ -176,8 +176,7 @@ class Session:
             video = self._video_from(packets[0].shown_s, frame.size, path)
             detections = self.results.state / f"{video.source}.parquet"
             clip = Clip(self.results.folder / path, detections, packets[0], self.model.card.classes)
-            for item in [*packets, *self._recent]:
-                clip.add(item)
+            clip.add(*packets, *self._recent)
             video.length_s = round(clip.end_s - clip.start_s, 3)
             self._recordings += (shared := [_Recording(clip, video)])
         if not shared or not shared[-1].clip.is_open:

@@ -53,7 +53,8 @@ def watch(
     with results.claimed(live=True):
         drawn_masks(results), results.verdicts().read()  # a slip in either is told now
         receivers: list[Receiver] = [StandardOutput()]
-        receivers += filter(None, [hook and Webhook(hook), broker and Mqtt(broker)])
+        receivers += [Webhook(hook)] if hook else []
+        receivers += [Mqtt(broker)] if broker else []
         outboxes = [Outbox(results.state / "outbox", receiver) for receiver in receivers]
         if models[0][0].classifier:
             with suppress(OSError):

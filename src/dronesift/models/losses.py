@@ -10,6 +10,8 @@ from torchvision.ops import complete_box_iou_loss
 from dronesift.models.head import MAX_STRETCH, Candidates
 
 IGNORED = -1  # the class number of a box that is neither rewarded nor punished
+REHEARSED = -2  # and of one round a whole picture, whose answers are an earlier model's
+REHEARSAL_WEIGHT = 4.0
 
 
 class Losses(NamedTuple):
@@ -37,7 +39,7 @@ def detection_loss(
 ) -> Losses:
     """`targets` has a row a box: position in the batch, class number, x1, y1, x2, y2, weight."""
     cost = varifocal if kind == "varifocal" else bce
-    real, ignored = targets[targets[:, 1] != IGNORED], targets[targets[:, 1] == IGNORED]
+    real, ignored = targets[targets[:, 1] >= 0], targets[targets[:, 1] < 0]
     box, row = _assign(real[:, 2:6], candidates.priors)
     item, label, truth = real[box, 0].long(), real[box, 1].long(), real[box, 2:6]
     found = candidates.boxes[item, row]
@@ -65,6 +67,19 @@ def detection_loss(
     }
     # A picture of empty sky counts as one positive, so that nothing is divided by zero.
     return Losses(sums, torch.bincount(item, minlength=len(quality)).clamp(min=1).sum())
+
+
+def rehearsal_loss(candidates: Candidates, earlier: Candidates, items: Tensor) -> Tensor:
+    """How far those items' answers have strayed. `earlier` has only theirs."""
+    there = earlier.objectness.sigmoid()
+    objectness = _divergence(candidates.objectness[items], earlier.objectness)
+    classes = _divergence(candidates.classes[items], earlier.classes).sum(-1)
+    edges = (candidates.boxes[items] - earlier.boxes).abs().mean(-1) / candidates.priors[:, 4]
+    return REHEARSAL_WEIGHT * (objectness + there * (classes + edges)).sum()
+
+
+def _divergence(logits: Tensor, earlier: Tensor) -> Tensor:
+    return bce(logits, earlier.sigmoid()) - bce(earlier, earlier.sigmoid())
 
 
 def _assign(boxes: Tensor, priors: Tensor) -> tuple[Tensor, ...]:

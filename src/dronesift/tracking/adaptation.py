@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from dronesift.boxes import Array
 from dronesift.tracking.head import name, parts
@@ -15,7 +13,7 @@ FEW_TRACKS = 3  # a label with fewer verdicts than this weighs less
 RIDGE = 1e-4
 SMOOTHING = 0.02  # people slip too
 FORGIVEN = 0.015  # of the reference tracks, by each measure
-ITERATIONS = 150
+MAX_STEPS, TOLERANCE = 30, 1e-5
 
 
 class Examples(NamedTuple):
@@ -59,11 +57,10 @@ class Adapter:
         known = Examples(np.hstack([features, even_odds]), classes, np.arange(len(classes)))
         self.reference = known.where(known.tracks % 2 == 1)
         self._rehearsed = _with_ones(features[::2])
-        self._answers = softmax(self._rehearsed @ self.trained.T, 1)
-        # The fit is done in coordinates in which the features are uncorrelated, to converge soon.
+        self._answers = np.exp(_log_softmax(self._rehearsed @ self.trained.T))
+        # A change costs by how much it would move the logits of known tracks.
         spread = self._rehearsed.T @ self._rehearsed / len(self._rehearsed)
-        spread += 0.01 * np.trace(spread) / len(spread) * np.eye(len(spread))
-        self._whitening = np.linalg.inv(np.linalg.cholesky(spread)).T
+        self._ridge = RIDGE * (spread + 0.01 * np.trace(spread) / len(spread) * np.eye(len(spread)))
 
     def adapted(self, site: Examples) -> tuple[Array, float]:
         """The layer, and the strength that gave it. The weakest may still forget too much."""
@@ -87,27 +84,10 @@ class Adapter:
              wanted[flies] * (np.arange(classes + 1) < classes), weights[flies]),
             (self._rehearsed, 0, self._answers, np.array(1 / len(self._answers))),
         ]  # fmt: skip
-        terms = [
-            (x @ self._whitening, x @ self.trained.T + odds, y * w) for x, odds, y, w in questions
-        ]
-
-        def loss(flat: Array) -> tuple[float, Array]:
-            change = flat.reshape(-1, classes + 1)
-            total, gradient = RIDGE * flat @ flat / 2, RIDGE * change
-            for inputs, logits, targets in terms:
-                logs = log_softmax(logits + inputs @ change, 1)
-                total -= (targets * logs).sum()
-                gradient += inputs.T @ (np.exp(logs) * targets.sum(1, keepdims=True) - targets)
-            return total, gradient.ravel()
-
-        best = minimize(
-            loss,
-            np.zeros(self.trained.size),
-            jac=True,
-            method="L-BFGS-B",
-            options={"maxiter": ITERATIONS},
-        )
-        return (self.trained + (self._whitening @ best.x.reshape(-1, classes + 1)).T).astype(
+        inputs = np.vstack([x for x, *_ in questions])
+        logits = np.vstack([x @ self.trained.T + odds for x, odds, *_ in questions])
+        targets = np.vstack([wanted * weight for *_, wanted, weight in questions])
+        return (self.trained + _best_change(inputs, logits, targets, self._ridge)).astype(
             np.float32
         )
 
@@ -125,6 +105,37 @@ class Adapter:
             len(first),
             *(int(n.sum()) for n in (right, drones, alarmed & drones, alarmed & ~drones)),
         )
+
+
+def _best_change(inputs: Array, logits: Array, targets: Array, ridge: Array) -> Array:
+    """To a layer that gives those logits, for the least cross-entropy. By Newton's method."""
+    classes, weights = logits.shape[1], targets.sum(1, keepdims=True)
+
+    def loss(change: Array) -> float:
+        entropy = -(targets * _log_softmax(logits + inputs @ change.T)).sum()
+        return float(entropy + (change @ ridge * change).sum() / 2)
+
+    change = np.zeros((classes, inputs.shape[1]))
+    for _ in range(MAX_STEPS):
+        chances = np.exp(_log_softmax(logits + inputs @ change.T))
+        gradient = (weights * chances - targets).T @ inputs + change @ ridge
+        spread = [np.sqrt(weights) * chances[:, [n]] * inputs for n in range(classes)]
+        curvature = np.kron(np.eye(classes), ridge) - (both := np.hstack(spread)).T @ both
+        for n, own in enumerate(np.split(np.arange(change.size), classes)):
+            curvature[np.ix_(own, own)] += inputs.T @ (weights * chances[:, [n]] * inputs)
+        step = np.linalg.solve(curvature, gradient.ravel()).reshape(change.shape)
+        if (step * gradient).sum() < TOLERANCE:
+            break
+        now = loss(change)
+        while loss(change - step) > now:
+            step /= 2
+        change -= step
+    return change
+
+
+def _log_softmax(logits: Array) -> Array:
+    shifted = logits - logits.max(1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 
 
 def _balanced(site: Examples) -> Array:

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from dronesift.boxes import Array
 from dronesift.tracking.crops import Crop, cut
 from dronesift.tracking.settings import NamingSettings
@@ -39,7 +37,7 @@ def note_place(track: Track, luma: Array, camera: Offset, settings: NamingSettin
 
 def _has_hopped(before: Crop, then: Offset, here: Offset, luma: Array, now: Offset) -> bool:
     """From one mark to another: what it was following is still where it was."""
-    there = np.add(before.centre, then) - now
+    there = before.centre[0] + then[0] - now[0], before.centre[1] + then[1] - now[1]
     if math.dist(there, here) < before.size / 2:
         return False
     was, stays = before.picture, cut(luma, *there, before.size).picture

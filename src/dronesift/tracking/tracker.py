@@ -76,7 +76,8 @@ class Tracker:
         if self.is_crowded:
             dull |= found.objectness < self.settings.glance_objectness
         low, high = expected[:, :2], expected[:, :2] + expected[:, 2:]
-        return found[~dull | ((centres[:, None] >= low) & (centres[:, None] <= high)).all(2).any(1)]
+        within: Array = np.any(np.all((centres[:, None] >= low) & (centres[:, None] <= high), 2), 1)
+        return found[~dull | within]
 
     def retire(self, among_marks: list[Track], named: list[Track]) -> None:
         """In a crowd, what looks fixed goes on the map if it is clutter or among marks."""

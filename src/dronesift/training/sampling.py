@@ -11,7 +11,7 @@ from dronesift.boxes import Array, Region, Size, intersections
 from dronesift.flow.settings import FlowSettings
 from dronesift.models.device import training_precision
 from dronesift.models.inputs import detector_input, flows_between
-from dronesift.models.losses import IGNORED
+from dronesift.models.losses import IGNORED, REHEARSED
 from dronesift.models.settings import ModelSettings, TrainSettings
 from dronesift.simulation.actors import log_uniform
 from dronesift.simulation.camera import at_rate, contrast_in, frame_rate, through_a_camera
@@ -102,6 +102,9 @@ class DetectorBatches(WindowBatches):
         else:
             film = film.clip(0, 255).astype(np.uint8)
         frames = torch.from_numpy(film).permute(0, 3, 1, 2)
+        if rendered and train.starting_model:
+            whole = np.array([[0, 0, train.crop, train.crop]], float)
+            return Sample(frames, None, whole, np.array([REHEARSED]))
         return self._within_reach(Sample(frames, None, boxes, classes, ALTERED_BOX_WEIGHT))
 
     def _within_reach(self, sample: Sample) -> Sample:

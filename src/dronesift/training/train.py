@@ -1,5 +1,6 @@
 """Train every network of one model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import torch
 
 from dronesift.flow.settings import FlowSettings
 from dronesift.models.device import best_device
+from dronesift.models.losses import Losses
 from dronesift.models.model import Model
 from dronesift.models.settings import ModelSettings, TrainSettings
 from dronesift.models.weights import ModelFile, TrainingCard
-from dronesift.training.batches import Batches
+from dronesift.training.batches import Batch, Batches
 from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.footage import Footage
 from dronesift.training.loop import History, Objective, fit
@@ -35,14 +37,14 @@ class TrainingRun:
         checkpoint = Checkpoint(self.checkpoints / f"{name}.pt")
         self.histories[name] = fit(objective, batches, checkpoint, schedule_key)
 
-    def fit_detector(self) -> DetectorBatches:
+    def fit_detector(self, losses: Callable[[Batch], Losses] | None = None) -> DetectorBatches:
         detector, card, loss = (
             self.model.detector,
             self.model.card,
             (self.train.loss, self.train.min_quality),
         )
         batches = DetectorBatches(self.footage, card.model, self.train, card.flow)
-        objective = Objective(detector, lambda batch: detector.losses(*batch, *loss))
+        objective = Objective(detector, losses or (lambda batch: detector.losses(*batch, *loss)))
         self.fit("detector", objective, batches, "train")
         return batches
 

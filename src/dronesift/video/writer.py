@@ -47,7 +47,8 @@ def write_excerpt(
     """With their own times, less `start_s`, and up to any change of size. Returns the times."""
     if not (first := next(frames := iter(frames), None)):
         return []
-    written, ticks = [], -1
+    written: list[float] = []
+    ticks = -1
     with replacing(path) as scratch, av.open(str(scratch.absolute()), "w", "mp4") as container:
         options = {"crf": str(crf), "preset": preset, "bf": "0", "g": "30", "threads": "1"}
         stream = container.add_stream("libx264", options=options)

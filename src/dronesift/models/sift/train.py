@@ -1,14 +1,18 @@
 """sift may start from the shipped model, and ends with an int8 copy of its network."""
 
+import copy
+from collections.abc import Callable
 from dataclasses import replace
 
 from dronesift.common.errors import DronesiftError
 from dronesift.models.blocks import ConvBlock
 from dronesift.models.head import BOX_FIELDS
+from dronesift.models.losses import REHEARSED, Losses, detection_loss, rehearsal_loss
 from dronesift.models.model import Model
 from dronesift.models.sift.quantise import to_int8
 from dronesift.models.weights import ModelFile, TrainingCard, read_model_file
 from dronesift.training import distributed
+from dronesift.training.batches import Batch
 from dronesift.training.train import TrainingRun
 
 INT8_SAMPLES = 1024
@@ -17,15 +21,30 @@ INT8_SAMPLES = 1024
 def train(run: TrainingRun) -> ModelFile[TrainingCard]:
     if path := run.train.starting_model:
         start_from(run.model, Model.of(read_model_file(path, TrainingCard)))
-        for block in run.model.modules():
-            if isinstance(block, ConvBlock):
-                block.keeps_statistics = True  # one site's would not suit any other footage
-    batches = run.fit_detector()
+    batches = run.fit_detector(_with_rehearsal(run) if path else None)
     if not distributed.is_main_process():  # it would not be saved
         return run.model.stored()
     seen = range(min(-(-INT8_SAMPLES // run.train.batch), len(batches)))
     graph = to_int8(run.model, (batches.batch(step).pictures for step in seen))
     return replace(run.model.stored(), int8=graph)
+
+
+def _with_rehearsal(run: TrainingRun) -> Callable[[Batch], Losses]:
+    """It learns from the labels on real samples, and keeps its old answers on rendered ones."""
+    detector, train = run.model.detector, run.train
+    earlier = copy.deepcopy(detector).eval().requires_grad_(False)
+    for block in detector.modules():
+        if isinstance(block, ConvBlock):
+            block.keeps_statistics = True  # one site's would not suit any other footage
+
+    def losses(batch: Batch) -> Losses:
+        found = detector(batch.pictures)
+        sums, divisor = detection_loss(found, batch.targets, train.loss, train.min_quality)
+        if len(items := batch.targets[batch.targets[:, 1] == REHEARSED, 0].long()):
+            sums["rehearsal"] = rehearsal_loss(found, earlier(batch.pictures[items]), items)
+        return Losses(sums, divisor)
+
+    return losses
 
 
 def start_from(model: Model, other: Model) -> None:

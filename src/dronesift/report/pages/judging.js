@@ -54,6 +54,11 @@ const judgeable = () => (filters.open ? [openEvent()].filter(Boolean) : selected
 function judge(label) {
   const events = judgeable(), noteOf = (event) => verdicts.get(event.id)?.[1] ?? "";
   if (!events.length) return;
+  const { top, bottom } = byId("events").children[list.selected]?.getBoundingClientRect() ?? {};
+  if (!filters.open && (bottom < 0 || top > byId("judging").getBoundingClientRect().top)) {
+    byId("events").children[list.selected].scrollIntoView(); // nothing is judged unseen
+    return say("This is the one that a verdict is for.");
+  }
   const done = `Saved ${events.length > 1 ? `${events.length} events ` : ""}as ${label}.`;
   undoing.push([list.selected, change(new Map(events.map((e) => [e.id, [label, noteOf(e)]])), done)]);
   const next = filters.open && selectedGroup().find((event) => !verdictOf(event));
