@@ -1,5 +1,6 @@
 """An edit redoes the work that it can change, and no other."""
 
+from importlib.metadata import version
 from itertools import product
 
 import grimp
@@ -102,7 +103,4 @@ def test_only_the_models_that_are_asked_for(tmp_path):
 
 
 def test_the_version_is_the_packages():
-    assert (
-        f'version = "{cli("--version").stdout.split()[1]}"'
-        in (CHECKOUT / "pyproject.toml").read_text()
-    )
+    assert cli("--version").stdout.split()[1] == version("dronesift")

@@ -135,8 +135,8 @@ def test_trees_in_wind_and_a_burnt_in_clock_do_not_hold_the_gate_open():
 def test_a_moving_camera_does_not_hold_the_gate_open(camera, model):
     pictures = list(drawn.film(np.arange(90) / 30, [None] * 90, (640, 360), camera))
     blind = model.card.search.model_copy(update={"camera_motion": False})
-    assert searched(streamed(model, pictures)) < 0.16
-    assert searched(streamed(model.with_card(search=blind), pictures)) > 0.2
+    following = searched(streamed(model, pictures))
+    assert following < min(0.16, 0.75 * searched(streamed(model.with_card(search=blind), pictures)))
 
 
 def test_the_shipped_model_is_small_and_finished():
@@ -157,7 +157,7 @@ def test_fine_tuning_starts_from_the_shipped_weights_with_classes_by_name(model)
     torch.testing.assert_close(
         ours.classes[..., 0], shipped.classes[..., model.card.classes.index("drone")]
     )
-    with pytest.raises(DronesiftError, match="shipped model's settings"):
+    with pytest.raises(DronesiftError, match="that model's settings"):
         start_from(Model(card_of(backbone="sift")), model)
 
 

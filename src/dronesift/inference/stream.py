@@ -177,7 +177,7 @@ class Stream:
 
     def _linked(self, finding: Finding, shot: _Shot, window: Window, expected: Array) -> Detections:
         (frame, step_s, camera), found = shot, finding.detections
-        if self._smoother:
+        if self._may_coast or self._classifier:  # or a track costs no looks
             found = self._tracker.worth_tracking(found, frame.time_s, camera, expected)
         found = without_ghosts(found, window)
         if found and (hidden := self._hidden(frame)) is not None:

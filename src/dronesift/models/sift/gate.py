@@ -7,6 +7,7 @@ import numpy as np
 
 from dronesift.boxes import Array
 from dronesift.common.kernels import kernel
+from dronesift.events.zones import is_hidden
 from dronesift.models.sift.search_settings import SiftSearchSettings
 from dronesift.video.frame import Frame
 from dronesift.video.pixels import shrunk
@@ -49,17 +50,23 @@ class ChangeGate:
         self._noise: Array = np.zeros(0)
         self._corner = np.zeros(2, int)  # of the background in the scene, in halved pixels
 
-    def update(self, frame: Frame, camera: Offset = STILL_CAMERA, hurry: bool = False) -> Change:
+    def update(
+        self,
+        frame: Frame,
+        camera: Offset = STILL_CAMERA,
+        hurry: bool = False,
+        hidden: Array | None = None,
+    ) -> Change:
         """Reading the pixels is the main cost, so between comparisons the last answer stands."""
         if hurry or frame.time_s - self._compared_s >= self.settings.compare_s:
             if camera != self._camera:
                 self._camera, self._moved_s = camera, frame.time_s
-            self._change = self._measure(frame)
+            self._change = self._measure(frame, hidden)
             self._comparisons += 1
             self._compared_s = frame.time_s
         return self._change
 
-    def _measure(self, frame: Frame) -> Change:
+    def _measure(self, frame: Frame, hidden: Array | None) -> Change:
         settings = self.settings
         # Cut so that the halved pixels stay on one grid of the scene.
         corner, odd = np.divmod(np.round(self._camera).astype(int), SHRINK)
@@ -73,6 +80,10 @@ class ChangeGate:
 
         rate = 1 - math.exp((self._compared_s - frame.time_s) / settings.background_s)
         change, texture, brighter = _compare(small, self._background, min(round(256 * rate), 128))
+        if hidden is not None:
+            centres = (np.indices(change.shape)[::-1].reshape(2, -1).T + 0.5) * (CELL * SHRINK)
+            ignored = is_hidden(centres, hidden).reshape(change.shape)
+            change[ignored] = texture[ignored] = 0
         jumped = abs(brighter) > LIGHT_JUMP
         if jumped:
             self._background = small.astype(np.uint16) << 8

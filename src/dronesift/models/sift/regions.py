@@ -9,7 +9,6 @@ import cv2
 import numpy as np
 
 from dronesift.boxes import Array, Region, Size
-from dronesift.events.zones import is_hidden
 from dronesift.models.settings import FINEST_STRIDE, STRIDE
 from dronesift.models.sift.busy import BusyPlaces
 from dronesift.models.sift.gate import CELL, SHRINK, ChangeGate
@@ -63,7 +62,7 @@ class RegionProposer:
         busy = self._busy = self._busy or BusyPlaces(picture, settings)
         # A new track's speed is not known yet, so only the gate can say where it has gone.
         hurry = len(expected) > self._followed and not busy.is_loaded
-        change, self._followed = self._gate.update(frame, camera, hurry), len(expected)
+        change, self._followed = self._gate.update(frame, camera, hurry, hidden), len(expected)
         wanted = _following(expected, scales, picture)
 
         # A sweep finds what was hovering before it came into view, and what a jump hides.
@@ -73,7 +72,7 @@ class RegionProposer:
         if frame.time_s - self._swept_s < interval_s:
             if not change.disturbed and (change.time_s == frame.time_s or not busy.is_loaded):
                 points, drowned = (
-                    _unexplained(each, wanted, expected, picture, hidden)
+                    _unexplained(each, wanted, expected, picture)
                     for each in (change.points, change.drowned)
                 )
                 if change.time_s == frame.time_s:
@@ -111,15 +110,9 @@ class RegionProposer:
 
 
 def _unexplained(
-    points: Array,
-    following: list[RegionOfInterest],
-    expected: Array,
-    picture: Size,
-    hidden: Array | None,
+    points: Array, following: list[RegionOfInterest], expected: Array, picture: Size
 ) -> Array:
-    """The changes that are neither ignored nor where a track is looked for anyway."""
-    if hidden is not None and len(points):
-        points = points[~is_hidden(points, hidden)]
+    """The changes that are not where a track is looked for anyway."""
     if following and len(points):
         fine = [region for region, scale in following if scale == 1]
         covered = np.vstack([*fine, expected[expected[:, 2] > LARGEST_PX]])
