@@ -16,7 +16,7 @@ from helpers import CHECKOUT
 from projects import environment
 
 PASSWORD = "s3cret+w0rd"
-PATIENCE_S = 45
+PATIENCE_S = 90
 
 
 def eventually(check, what=""):

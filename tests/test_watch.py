@@ -4,9 +4,12 @@ import base64
 import json
 import resource
 import signal
+import threading
 import time
 from contextlib import ExitStack
 from datetime import datetime
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import av
 import cv2
@@ -285,3 +288,20 @@ def test_a_recorders_folder_is_followed_as_it_grows(tmp_path, videos):
         finally:
             watch.stop()
     assert states(watch.messages) == ["start", "end"] * 2, "".join(watch.log)
+
+
+def test_an_http_stream_that_comes_all_at_once_loses_nothing(tmp_path):
+    encoded(tmp_path / "a.ts", 40, [(drawn.quadcopter, 35, 38, 50)], container="mpegts")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        watch = Watch(
+            f"http://127.0.0.1:{server.server_port}/a.ts", "--out", tmp_path / "out", no_proxy="*"
+        )
+        try:
+            watch.said("camera_down")
+        finally:
+            watch.stop()
+            server.shutdown()
+    assert states(watch.messages)[:3] == ["start", "end", "camera_down"] and not watch.log

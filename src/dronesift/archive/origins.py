@@ -1,7 +1,7 @@
 """Which camera made a recording, and when. What its name and metadata do not say is left empty."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -95,22 +95,19 @@ class Origins:
             origins.append(
                 replace(origin, camera=origin.camera or "/".join(dict.fromkeys(numbered)))
             )
-        return _told_apart(origins, files)
+        return origins if self._own else _told_apart(origins, files)
 
     def with_metadata(
         self, origins: Sequence[Origin], created: Sequence[str], files: Sequence[str]
     ) -> list[Origin]:
         """A tool that cuts one video into files gives them all one time, which is true of one."""
-        series = [
-            (re.sub(r"\d+", "#", file), origin.camera)
-            for file, origin in zip(files, origins, strict=True)
-        ]
-        shared = Counter(
-            (*each, time) for _, each, time in set(zip(files, series, created, strict=True))
-        )
+        series = [(re.sub(r"\d+", "#", f), o.camera) for f, o in zip(files, origins, strict=True)]
+        files_with: dict[tuple[object, str], set[str]] = defaultdict(set)
+        for file, each, time in zip(files, series, created, strict=True):
+            files_with[each, time].add(file)
         return [
             origin
-            if origin.start or shared[*each, time] > 1
+            if origin.start or len(files_with[each, time]) > 1
             else replace(origin, start=self._created(time))
             for origin, each, time in zip(origins, series, created, strict=True)
         ]

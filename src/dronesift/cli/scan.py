@@ -89,6 +89,8 @@ def scan(
     for note in done.summary["notes"]:
         warn(note)
     print(done.summary["verdict"])
+    if masks := done.summary["settings"]["ignore"]:
+        print(f"Places ignored: {len(masks)}")
     if others := done.summary["other_files"]:
         print("Not taken for video:", ", ".join(f"{n} {kind}" for kind, n in others.items()))
     print(f"Files searched in this run: {done.scanned}. See {out / 'report.html'}")

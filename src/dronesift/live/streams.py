@@ -12,6 +12,7 @@ from dronesift.live.packets import CameraDown, Packet, Timeline
 from dronesift.video.containers import CONTAINERS, RAW_STREAMS
 
 OPEN_S, STALL_S = 10.0, 5.0
+CATCH_UP = 0.95  # under 1, or a camera with a fast clock would hide a growing delay
 MAX_WAITING = 1000  # packets. A server that sends faster than it plays is held back by this
 OPTIONS = {
     "rtsp_transport": "tcp",
@@ -26,12 +27,12 @@ OPTIONS = {
 class NetworkStream:
     def __init__(self, address: Address, stop: threading.Event) -> None:
         self.address, self._stop = address, stop
-        self.late_s = 0.0  # how long the latest packet waited
+        self.late_s = 0.0  # of the latest packet
 
     def packets(self) -> Generator[Packet, None, None]:
         """Of one connection. It ends with `CameraDown`, unless it is stopped."""
         waiting: queue.Queue[Packet | CameraDown] = queue.Queue(MAX_WAITING)
-        over = threading.Event()
+        over, due_s, last_s = threading.Event(), 0.0, 0.0
         threading.Thread(target=self._receive, args=(waiting, over), daemon=True).start()
         try:
             while not self._stop.is_set():
@@ -41,7 +42,9 @@ class NetworkStream:
                     continue
                 if isinstance(packet, CameraDown):
                     raise packet
-                self.late_s = time.time() - packet.wall_s
+                # Packets that come in a burst, as HLS sends them, are not all due at once.
+                due_s = max(packet.wall_s, due_s + CATCH_UP * (packet.decoded_s - last_s))
+                self.late_s, last_s = max(time.time() - due_s, 0), packet.decoded_s
                 yield packet
         finally:
             over.set()

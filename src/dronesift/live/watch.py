@@ -51,7 +51,8 @@ def watch(
         "settings": {"min_score": models[0][1], "ignore": []},
     }
     with results.claimed(live=True):
-        drawn_masks(results), results.verdicts().read()  # a slip in either is told now
+        drawn_masks(results)  # a slip in either file is told now
+        results.verdicts().read()
         receivers: list[Receiver] = [StandardOutput()]
         receivers += [Webhook(hook)] if hook else []
         receivers += [Mqtt(broker)] if broker else []

@@ -209,10 +209,8 @@ class Watcher:
 def _decoder(codec: Codec) -> av.VideoCodecContext:
     decoder = av.CodecContext.create(codec.name, "r")
     assert isinstance(decoder, av.VideoCodecContext)
-    decoder.extradata, decoder.thread_count = (
-        codec.extradata,
-        1,
-    )  # more would each hold a frame back
+    decoder.extradata = codec.extradata
+    decoder.thread_count = 1  # more would each hold a frame back
     return decoder
 
 

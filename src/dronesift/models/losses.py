@@ -46,9 +46,8 @@ def detection_loss(
 
     # Objectness learns the overlap that its own box reaches, so scores rank good boxes first.
     overlap = _paired_iou(found.detach(), truth).clamp(min=0.1)
-    overlap = (
-        min_quality + (1 - min_quality) * overlap
-    )  # or loose labels make it doubt what it sees
+    # Raised, or loose labels make it doubt what it sees.
+    overlap = min_quality + (1 - min_quality) * overlap
     quality = torch.zeros_like(candidates.objectness)
     quality.view(-1).scatter_reduce_(0, item * quality.shape[1] + row, overlap, "amax")
     centres = candidates.priors[None, :, :2]

@@ -34,9 +34,8 @@ OUTPUTS = (
     "metrics", "plots",
 )  # fmt: skip
 
-Key = Annotated[
-    str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$")
-]  # goes into commands
+# It goes into commands.
+Key = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$")]
 
 
 def overlaps_outputs(project: Path, data: Path) -> bool:

@@ -192,7 +192,6 @@ def _listening(port: int | None) -> socket.socket:
         raise DronesiftError(
             f"--port {port}: cannot be used ({error.strerror}). Give another."
         ) from error
-    listener.setsockopt(
-        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-    )  # or each small reply waits 40 ms
+    # Without this, each small reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -103,9 +103,8 @@ class BurstSource:
         lumas = film @ LUMA
         size = boxes[:, 2:].max(1).mean() * math.exp(rng.normal(0, SIZE_JITTER))
         centres = boxes[:, :2] + boxes[:, 2:] / 2 + rng.normal(0, BOX_JITTER * size, (BURST, 2))
-        centres = centres[
-            np.searchsorted(times[:BURST], times[:BURST], "right") - 1
-        ]  # as the frames repeat
+        # A frame that repeats has the same box.
+        centres = centres[np.searchsorted(times[:BURST], times[:BURST], "right") - 1]
         crops = [cut(luma, x, y, size) for luma, (x, y) in zip(lumas, centres, strict=False)]
         planes = burst(crops, lumas[BURST - 1], [(luma, (0, 0)) for luma in lumas[BURST:]])
         return planes, len(self.classes) if clutter else self.classes.index(label), clip

@@ -153,9 +153,8 @@ class DetectorBatches(WindowBatches):
         else:
             labelled, box = footage.any_object(rng, train.class_balance)
             point = box[:2] + box[2:] / 2
-            if (
-                train.max_box_px and zoom * box[2:].max() > train.max_box_px
-            ):  # as a coarser scale has it
+            if train.max_box_px and zoom * box[2:].max() > train.max_box_px:
+                # As a coarser scale has it.
                 zoom = max(rng.uniform(0.4, 1) * train.max_box_px / box[2:].max(), 0.25)
         jitter = train.scale_jitter
         side = round(crop / zoom * (np.exp(rng.uniform(-jitter, jitter)) if jitter else 1))

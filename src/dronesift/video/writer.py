@@ -55,9 +55,7 @@ def write_excerpt(
         stream.width, stream.height = (side + side % 2 for side in first.size)
         codec, picture = stream.codec_context, first.pixels.for_encoding()
         codec.time_base = stream.time_base = TICK
-        if (
-            picture.format.name == "yuv420p"
-        ):  # it is not converted, so it keeps its colours' meaning
+        if picture.format.name == "yuv420p":  # unconverted, so its colours keep their meaning
             codec.colorspace, codec.color_range = picture.colorspace, picture.color_range
         for frame in takewhile(lambda frame: frame.size == first.size, chain([first], frames)):
             picture = frame.pixels.for_encoding()
