@@ -96,7 +96,7 @@ def test_an_event_is_told_while_it_goes_on_and_when_it_ends():
     assert (news[0][3].start_s, news[0][3].end_s) == (0, 4.9)
 
 
-@pytest.mark.parametrize(("drone", "label"), [(0.7, "drone"), (0.69, "unknown"), (0.1, "bird")])
+@pytest.mark.parametrize(("drone", "label"), [(0.65, "drone"), (0.64, "unknown"), (0.1, "bird")])
 def test_what_is_surely_there_is_reported_whatever_it_is(drone, label):
     assert told((1, 0.6, drone))[-1][1:3] == ("end", label)
 

@@ -10,7 +10,7 @@ MIN_LENGTH_S = 0.25  # in sight, unless a scan is given another
 class EventSettings(Settings):
     keep_score: Share = 0.1
     max_gap_s: PositiveFloat = 2.0
-    target_chance: Share = 0.7
+    target_chance: Share = 0.65
     unknown_chance: Share = 0.3
     target_s: NonNegativeFloat = 1.0
     unknown_s: NonNegativeFloat = 0.5
