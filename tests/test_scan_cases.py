@@ -272,7 +272,7 @@ def test_ctrl_c_stops_every_worker_and_says_how_to_go_on(archive, tmp_path):
         # As in a terminal. A background job would pass on its deafness to Ctrl-C.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    while len(list(tmp_path.glob("out/.scan/.*parquet*.partial"))) < 2 or not any(
+    while len(list(tmp_path.glob("out/.scan/pieces/*/.*parquet*.partial"))) < 2 or not any(
         tmp_path.glob("out/.scan/*-*.json")
     ):
         assert running.poll() is None

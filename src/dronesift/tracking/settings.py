@@ -27,9 +27,10 @@ class TrackerSettings(Settings):
     follow_objectness: Share = 0.4
     follow_target_score: Share = 0.15
     rest_s: NonNegativeFloat = 0.4
+    pursue_s: NonNegativeFloat = 0.8
     coast_s: NonNegativeFloat = 0.055
     crowd: PositiveInt = 40  # tracks and marks, from which on only the promising are kept up
-    max_glances: PositiveInt = 4  # at new tracks in a frame, in a crowd
+    max_glances: PositiveInt = 8  # at new tracks in a frame, in a crowd
 
 
 class NamingSettings(Settings):

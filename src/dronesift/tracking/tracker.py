@@ -138,6 +138,9 @@ class Tracker:
         for track in self.tracks:
             missed_s = track.missed_s(time_s)
             there = track.strength * max(math.exp(-missed_s / FADE_S), MAX_FADE**track.misses)
+            # In a busy place the gate will be slow to find a lost drone again.
+            if track.was_sure and track.appearance.like_target and missed_s < settings.pursue_s:
+                there = track.strength
             if there < settings.glance_objectness:
                 continue
             if self._is_sure(track, there):
