@@ -151,7 +151,7 @@ def _search(state: _State, cluster: str | None) -> set[str]:
         # A file that would not open may only have been out of reach. Searching a file's first
         # stream may bring others to light.
         new = [r for r, outcome in state.outcomes.items() if not outcome.frames and r not in tried]
-        divided = [r for r in tried if state.outcomes[r].status == "not scanned"]
+        divided = [r for r, o in state.outcomes.items() if r in tried and o.status == "not scanned"]
         if not (new or divided):
             return searched
         if new:  # if this run is killed, the folder must not claim to be the whole story
