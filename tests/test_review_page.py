@@ -16,6 +16,7 @@ from sites import SIZE, reviewing, write_flight
 
 from dronesift.archive import scan
 
+LOOP_AT = "getComputedStyle(document.querySelector('.loop img')).objectPosition"
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=30_000)
 
@@ -73,9 +74,8 @@ def test_judging_by_keys_with_groups_undo_a_note_and_a_reload(opened, out):
     assert page.inner_text("h1").startswith("INCOMPLETE") and "broken" in page.inner_text(
         "#problems"
     )
-    assert cards.first.locator(".loop img").evaluate(
-        "i => i.decode().then(() => i.getAnimations().length)"
-    )
+    for cell in "0% 0px", "100% 0px":  # it plays from the first to the last
+        page.wait_for_function(f"() => {LOOP_AT} === '{cell}'")
 
     saved(page, "d", "Saved as drone.")
     saved(page, "b", "Saved as bird.")

@@ -1,5 +1,6 @@
 const PAGE = 60; // cards at a time, so that thousands of events open at once
 const SHOWN_ALIKE = 5;
+const CELLS = 16, CELL_MS = 100; // of a loop
 const list = { groups: [], shown: 0, selected: -1, of: null }; // each card is a group, often of one
 const listeners = { select: [], open: [] };
 
@@ -124,7 +125,7 @@ function follow() {
   readAddress();
   const { open, ...rest } = filters;
   if (list.of !== JSON.stringify(rest)) showList();
-  else showCounts();
+  else if (!open) showCounts(); // the browser may have restored the controls
   list.of = JSON.stringify(rest);
   showViewer();
 }
@@ -149,6 +150,11 @@ function start() {
       keys[press.key](press);
     }
   };
+  let cell = 0;
+  setInterval(() => {
+    cell = (cell + 1) % CELLS;
+    byId(filters.open ? "large" : "events").style.setProperty("--cell", `${100 * cell / (CELLS - 1)}%`);
+  }, CELL_MS);
   onpopstate = follow;
   onpageshow = ({ persisted }) => persisted && follow();
   follow();

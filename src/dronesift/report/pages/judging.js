@@ -1,8 +1,8 @@
 // Verdicts. Each is sent with the label that this tab saw, so that it cannot undo another tab's.
-const POLL_MS = 2000;
+const POLL_MS = 2000, RECOUNT_MS = 200;
 Object.assign(defaults, { order: "queue", grouped: "1" });
 const undoing = [];
-let sending = Promise.resolve(), unsent = 0, revision = data.revision;
+let sending = Promise.resolve(), unsent = 0, counting = 0, revision = data.revision;
 
 function say(text, isFault = false) {
   Object.assign(byId("said"), { textContent: text, className: isFault ? "fault" : "" });
@@ -26,7 +26,8 @@ function redraw(ids) {
     if (focused) byId("events").children[position].focus();
   });
   if (ids.has(filters.open)) byId("caption").replaceChildren(...caption(openEvent()));
-  showCounts();
+  clearTimeout(counting); // it goes through every event, so it waits for a pause in the keys
+  counting = setTimeout(showCounts, RECOUNT_MS);
 }
 
 // It shows at once, and is taken back if it could not be saved. Returns what was there before.
