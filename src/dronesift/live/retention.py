@@ -19,8 +19,8 @@ def make_room(
     judged: Collection[str],
     limit_bytes: float,
     now_s: float,
-) -> bool:
-    """Oldest first: clips, and then events that are no alarm. Returns whether any went."""
+) -> None:
+    """Oldest first: clips, and then events that are no alarm."""
     entries = list(catalogue.entries.values())
     pictures = {
         e.id: [results.folder / f(e.take) for f in (loop_file, scene_file)] for e in entries
@@ -37,13 +37,12 @@ def make_room(
     ]
     over = _bytes(files) - limit_bytes
     kept = {leg.source for e in entries if e.id in judged or e.is_open for leg in e.legs}
-    changed = False
     for video in catalogue.videos.values():
         if over > 0 and video.address and video.source not in kept:
             over -= _deleted(
                 [video.path(results.folder), results.state / f"{video.source}.parquet"]
             )
-            video.address, changed = "", True
+            video.address = ""
     for entry in entries:
         entry.video *= bool(catalogue.video_of(entry).address)
     others = [e for e in entries if e.id not in judged and e.label not in ALARMS and not e.is_open]
@@ -51,8 +50,6 @@ def make_room(
         if over > 0 or len(others) - position > MAX_OTHER_EVENTS:
             over -= _deleted(pictures[entry.id])
             del catalogue.entries[entry.id]
-            changed = True
-    return changed
 
 
 def _bytes(files: list[Path]) -> int:
