@@ -34,6 +34,7 @@ SETS = {
     "quadrants": ["visible"],
     "scenes": ["visible"],  # the clips whose scene is known, left for params.yaml to split
 }
+VISIBLE_WEIGHT = 4  # in "all", where infrared clips outnumber visible ones
 NEW_SCENE = "overcast"
 SPLITS = Path(__file__).parent / "splits"
 
@@ -57,6 +58,9 @@ def catalogue_of(name: str) -> pd.DataFrame:
     catalogue = pd.concat(
         [pd.read_csv(SPLITS / f"{band}.csv") for band in SETS[name]], ignore_index=True
     )
+    if name == "all":
+        visible = catalogue["clip"].isin(pd.read_csv(SPLITS / "visible.csv")["clip"])
+        catalogue["train_weight"] = visible.map({True: VISIBLE_WEIGHT, False: 1})
     if name == "new-scene":
         others = catalogue["split"].replace("test", "val")
         catalogue["split"] = others.mask(catalogue["scene"] == NEW_SCENE, "test")

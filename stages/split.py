@@ -25,7 +25,7 @@ def main(params: Params) -> None:
     split = split_frames(labels, assignments, params.split)
     for note in blind_spots(labels, split):
         warn(note)
-    write_parquet(Path("data/split.parquet"), split)
+    write_parquet(Path("data/split.parquet"), split.merge(clips[["clip", "train_weight"]]))
     write_assignments(Path("splits.csv"), assignments)
 
 

@@ -76,6 +76,9 @@ class Footage:
         self._rows_of_class = [np.flatnonzero(self._classes == numbers[name]) for name in own]
         self._clutter_rows = np.flatnonzero(self._is_clutter)
         self._detail: dict[str, Array] = {}
+        weights = np.broadcast_to(labels.get("train_weight", 1.0), len(labels))
+        self._frame_weights = np.cumsum(weights[first_of_frame])
+        self._box_weights = [np.cumsum(weights[rows]) for rows in self._rows_of_class]
 
     def __len__(self) -> int:
         return len(self._starts) - 1
@@ -90,15 +93,15 @@ class Footage:
         )
 
     def any_frame(self, rng: np.random.Generator) -> LabelledFrame:
-        return self[int(rng.integers(len(self)))]
+        return self[_drawn(self._frame_weights, rng)]
 
     def any_object(
         self, rng: np.random.Generator, balance: float = 0
     ) -> tuple[LabelledFrame, Array]:
         """A box and its frame. Classes come in their natural shares at 0, and equally at 1."""
-        weights = np.array([len(rows) for rows in self._rows_of_class]) ** (1.0 - balance)
-        rows = self._rows_of_class[rng.choice(len(weights), p=weights / weights.sum())]
-        row = rows[rng.integers(len(rows))]
+        totals = np.array([running[-1] for running in self._box_weights])
+        number = _drawn(np.cumsum(totals ** (1.0 - balance)), rng)
+        row = self._rows_of_class[number][_drawn(self._box_weights[number], rng)]
         return self[self._frame_of_row[row]], self._boxes[row]
 
     def any_labelled_clutter(self, rng: np.random.Generator) -> tuple[LabelledFrame, Array] | None:
@@ -157,8 +160,13 @@ class Footage:
             coarse = np.sqrt(cv2.resize(detail, cells, interpolation=cv2.INTER_AREA)) + 1e-3
             self._detail[clip] = np.cumsum(coarse).reshape(coarse.shape)
         running = self._detail[clip]
-        cell = np.searchsorted(running.ravel(), rng.random() * running[-1, -1])
+        cell = _drawn(running.ravel(), rng)
         return (np.array(np.unravel_index(cell, running.shape))[::-1] + 0.5) * CLUTTER_CELL
+
+
+def _drawn(running: Array, rng: np.random.Generator) -> int:
+    """A position, by the running total of their weights."""
+    return int(np.searchsorted(running, rng.random() * running[-1]))
 
 
 def held_out(labels: pd.DataFrame, frames: Path, classes: list[str]) -> Footage | None:
