@@ -1,8 +1,9 @@
 # Device and worker count are not params, so a cache made with a GPU is valid without one.
+# PYTHONPATH makes a queued experiment run its own copy of the source, and not the installed one.
 stages:
   # Each of the others depends on a fingerprint of the code that it imports, and of no other.
   fingerprint:
-    cmd: python stages/fingerprint.py
+    cmd: PYTHONPATH=src python stages/fingerprint.py
     deps:
       - stages
       - src/dronesift
@@ -12,35 +13,35 @@ stages:
   sample:
     foreach: ${sample}
     do:
-      cmd: python stages/sample.py
+      cmd: PYTHONPATH=src python stages/sample.py
       deps:
         - data/fingerprints/sample
       params: [sample]
       outs:
         - data/sample: {persist: true} # or DVC would delete footage that somebody put there
 
-  frames:
-    cmd: python stages/frames.py
+  clips:
+    cmd: PYTHONPATH=src python stages/clips.py
     deps:
       - ${data.path}
-      - data/fingerprints/frames
+      - data/fingerprints/clips
     outs:
-      - data/frames: {persist: true} # kept between runs, so only new clips are decoded
+      - data/clip_info: {persist: true} # kept between runs, so only new clips are decoded
 
   labels:
-    cmd: python stages/labels.py
+    cmd: PYTHONPATH=src python stages/labels.py
     deps:
       - ${data.path}
-      - data/frames
+      - data/clip_info
       - data/fingerprints/labels
     params: [labels]
     outs: [data/labels.parquet]
 
   split:
-    cmd: python stages/split.py
+    cmd: PYTHONPATH=src python stages/split.py
     deps:
       - ${data.path}
-      - data/frames/index.parquet
+      - data/clip_info/index.parquet
       - data/labels.parquet
       - data/fingerprints/split
     params: [split]
@@ -48,21 +49,42 @@ stages:
       - data/split.parquet
       - splits.csv: {persist: true, cache: false} # in git: it is why a new clip moves no other
 
+  selection:
+    cmd: PYTHONPATH=src python stages/selection.py
+    deps:
+      - data/clip_info
+      - data/split.parquet
+      - data/fingerprints/selection # has the models' windows
+    outs: [data/selection.parquet]
+
+  # Training depends on the stamps of these two, so frames kept for one model retrain no other.
+  frames:
+    cmd: PYTHONPATH=src python stages/frames.py
+    deps:
+      - data/clip_info/index.parquet # has each video's digest, and so stands for the videos
+      - data/selection.parquet
+      - data/fingerprints/frames
+    outs:
+      - data/frames: {persist: true}
+      - data/frames.stamp
+
   flow:
-    cmd: python stages/flow.py
+    cmd: PYTHONPATH=src python stages/flow.py
     deps:
       - data/frames
+      - data/frames.stamp
       - data/fingerprints/flow # has the flow params, if any model reads flow
     outs:
       - data/flow: {persist: true}
+      - data/flow.stamp
 
   train:
     foreach: ${detectors}
     do:
-      cmd: python stages/train.py ${key}
+      cmd: PYTHONPATH=src python stages/train.py ${key}
       deps:
-        - data/frames/index.parquet
-        - data/${item.model.input} # frames or flow
+        - data/clip_info/index.parquet
+        - data/${item.model.input}.stamp # frames or flow
         - data/labels.parquet
         - data/split.parquet
         - data/fingerprints/train-${key}
@@ -81,9 +103,10 @@ stages:
   classifier:
     foreach: ${detectors}
     do:
-      cmd: python stages/classifier.py ${key}
+      cmd: PYTHONPATH=src python stages/classifier.py ${key}
       deps:
-        - data/frames
+        - data/clip_info/index.parquet
+        - data/frames.stamp
         - data/labels.parquet
         - data/split.parquet
         - data/fingerprints/classifier-${key} # has the model's `classifier` params
@@ -93,9 +116,9 @@ stages:
   predict:
     foreach: ${detectors}
     do:
-      cmd: python stages/predict.py ${key}
+      cmd: PYTHONPATH=src python stages/predict.py ${key}
       deps:
-        - data/frames/index.parquet # has each video's digest, and so stands for the videos
+        - data/clip_info/index.parquet
         - data/split.parquet
         - data/weights/${key}.safetensors
         - data/classifiers/${key}.safetensors
@@ -111,9 +134,9 @@ stages:
   evaluate:
     foreach: ${detectors}
     do:
-      cmd: python stages/evaluate.py ${key}
+      cmd: PYTHONPATH=src python stages/evaluate.py ${key}
       deps:
-        - data/frames/index.parquet
+        - data/clip_info/index.parquet
         - data/labels.parquet
         - data/split.parquet
         - data/weights/${key}.safetensors
@@ -137,7 +160,7 @@ stages:
             title: Drone PR curve of ${key} on test
 
   report:
-    cmd: python stages/report.py
+    cmd: PYTHONPATH=src python stages/report.py
     deps:
       - data/frames
       - data/labels.parquet

@@ -32,13 +32,14 @@ STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the preset's `cl
 
 def trained(data: Path, model: StoredModel, changes: dict[str, Any], out: Path) -> StoredModel:
     """Kept under `out`. Runs that differ only in their seed share their samples."""
-    preset = preset_detectors("cpu")["sift"].classifier
-    assert preset
-    settings = preset.model_copy(update=changes)
+    sift = preset_detectors("cpu")["sift"]
+    assert sift.classifier
+    settings = sift.classifier.model_copy(update=changes)
     folder = out / digest(settings.model_dump(exclude={"seed"}))
     if not (path := folder / f"{settings.seed}.safetensors").exists():
-        training = Footage(labels_in(data, "train"), data / "frames", rendered=True)
-        validation = held_out(labels_in(data, "val"), data / "frames", training.classes)
+        labels, reach = labels_in(data, "train"), sift.reach()
+        training = Footage(labels, data / "frames", None, sift.other_classes(), reach)
+        validation = held_out(labels_in(data, "val"), data / "frames", training)
         (folder / "classifier.pt").unlink(missing_ok=True)
         tensors, _ = train_classifier(training, validation, model.card.model, settings, folder)
         save_classifier(path, tensors)

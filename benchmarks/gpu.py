@@ -10,13 +10,16 @@ import tempfile
 import time
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from dronesift.common.errors import DronesiftError
 from dronesift.common.parallel import worker_count
 from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.labelling import label_dataset
+from dronesift.dataset.videos import index_videos
 from dronesift.flow.settings import FlowSettings
 from dronesift.inference.timing import frames_per_second
 from dronesift.labels.settings import LabelSettings
@@ -38,9 +41,13 @@ from dronesift.training.train import train_model
 from dronesift.video.frame import Frame
 from dronesift.video.reader import ClipReader
 
+HEADINGS = [
+    "Error: float32 / half / rounding alone", "Training samples a second", "Waiting for data", "FPS"
+]  # fmt: skip
 CPU = torch.device("cpu")
 MAX_FLOW_DIFFERENCES = 1e-3  # the share of values that round to the next step
-MAX_ERROR = 0.02  # relative, of half precision against float32
+MAX_ERROR = 1e-3  # relative, in float32
+ROUNDINGS = 3  # half precision may be off by this many times what rounding alone does on the CPU
 
 
 def pictures(frames: list[Frame]) -> Tensor:
@@ -54,12 +61,25 @@ def flow_differences(frames: list[Frame]) -> float:
     return (ours != theirs.cpu()).float().mean().item()
 
 
+def round_to_half(model: Model) -> None:
+    """Its convolutions' weights and answers, as a GPU's would be."""
+    for conv in (module for module in model.modules() if isinstance(module, torch.nn.Conv2d)):
+        conv.weight.data = conv.weight.half().float()
+        conv.register_forward_hook(lambda _, __, answer: answer.half().float())
+
+
 @torch.inference_mode()
-def outputs(stored: StoredModel, frames: list[Frame], device: torch.device) -> list[Tensor]:
+def outputs(
+    stored: StoredModel, frames: list[Frame], device: torch.device, half: bool
+) -> list[Tensor]:
     """Every raw answer, less its mean: most of a logit is a bias that any device gets right."""
     model, settings = Model.ready(stored, device), stored.card.model
     assert isinstance(model.detector, Detector)
-    with inference_precision(device):
+    if half and device == CPU:
+        round_to_half(model)
+    with (
+        inference_precision(device) if half else torch.backends.cudnn.flags(True, allow_tf32=False)
+    ):
         features = SlidingStem(model)(frames[: len(settings.offsets)])
         found = model.detector.head(model.detector.backbone(features))
         answers = [found.objectness, found.classes, found.boxes[..., 2:] - found.boxes[..., :2]]
@@ -73,11 +93,26 @@ def outputs(stored: StoredModel, frames: list[Frame], device: torch.device) -> l
     return [answer.float().cpu() for answer in answers]
 
 
-def disagreement(stored: StoredModel, frames: list[Frame]) -> float:
-    pairs = zip(outputs(stored, frames, CPU), outputs(stored, frames, best_device()), strict=True)
-    return (
-        torch.stack([(theirs - ours).norm() / ours.norm() for ours, theirs in pairs]).max().item()
-    )
+class Errors(NamedTuple):
+    """Against the CPU in float32. Barely trained weights magnify rounding, so that is measured."""
+
+    exact: float
+    half: float
+    rounding: float
+
+    @property
+    def agree(self) -> bool:
+        return self.exact <= MAX_ERROR and self.half <= MAX_ERROR + ROUNDINGS * self.rounding
+
+
+def disagreement(stored: StoredModel, frames: list[Frame]) -> Errors:
+    right = outputs(stored, frames, CPU, half=False)
+
+    def error(device: torch.device, half: bool) -> float:
+        pairs = zip(right, outputs(stored, frames, device, half), strict=True)
+        return torch.stack([(b - a).norm() / a.norm() for a, b in pairs]).max().item()
+
+    return Errors(error(best_device(), False), error(best_device(), True), error(CPU, True))
 
 
 def shortened(detector: DetectorSettings, steps: int, size: tuple[int, int]) -> DetectorSettings:
@@ -92,7 +127,7 @@ def shortened(detector: DetectorSettings, steps: int, size: tuple[int, int]) -> 
 
 def measure(
     detector: DetectorSettings, footage: Footage, frames: list[Frame], folder: Path, seconds: float
-) -> tuple[dict[str, str], float, float]:
+) -> tuple[list[str], float, Errors]:
     """A table row, the model's FPS, and its disagreement with the CPU."""
     trained, histories = train_model(
         footage, detector.model, detector.train, FlowSettings(), folder
@@ -107,13 +142,8 @@ def measure(
         rates.append(f"{schedule.batch * len(history.seconds[steady]) / spent:.0f}")
         waits.append(f"{sum(history.waiting_s[steady]) / spent:.1%}")
     error, fps = disagreement(model, frames), frames_per_second(model, frames, seconds)
-    row = {
-        "Error against the CPU": f"{error:.2%}",
-        "Training samples a second": ", ".join(rates),
-        "Waiting for data": ", ".join(waits),
-        "FPS": f"{fps:.0f}",
-    }
-    return row, fps, error
+    errors = " / ".join(f"{each:.2%}" for each in error)
+    return [errors, ", ".join(rates), ", ".join(waits), f"{fps:.0f}"], fps, error
 
 
 def main() -> None:
@@ -130,10 +160,11 @@ def main() -> None:
     )
 
     with tempfile.TemporaryDirectory() as scratch:
-        videos, shards = Path(scratch, "videos"), Path(scratch, "frames")
+        videos, info, shards = (Path(scratch, name) for name in ("videos", "info", "frames"))
         write_sample(videos, SampleSettings(clips=4, frames=48, size=size))
-        extract_frames(videos, shards)
-        footage = Footage(label_dataset(videos, shards, LabelSettings()), shards)
+        index_videos(videos, info)
+        extract_frames(videos, info, labels := label_dataset(videos, info, LabelSettings()), shards)
+        footage = Footage(labels, shards)
         frames = list(islice(ClipReader(videos / "synthetic_000.mp4"), 48))
         differences = flow_differences(frames[20:22])
         print(f"Flow: {differences:.5%} of values differ from the CPU's", flush=True)
@@ -141,20 +172,25 @@ def main() -> None:
         for key, detector in preset_detectors("paper").items():
             if key in (options.only or [key]):
                 short = shortened(detector, options.steps, size)
-                row, fps[key], errors[key] = measure(
-                    short, footage, frames, Path(scratch, key), options.seconds
-                )
-                rows[key] = list(row.values())
-                print(key, row, file=sys.stderr, flush=True)
-    print(Table("Model", list(row), rows).markdown())
+                try:
+                    rows[key], fps[key], errors[key] = measure(
+                        short, footage, frames, Path(scratch, key), options.seconds
+                    )
+                except (DronesiftError, torch.OutOfMemoryError) as error:
+                    rows[key] = [f"Not run. {str(error).splitlines()[0]}", "", "", ""]
+                torch.cuda.empty_cache()
+                print(key, rows[key], file=sys.stderr, flush=True)
+    print(Table("Model", HEADINGS, rows).markdown())
     if {"spatiotemporal", "single_frame"} <= fps.keys():
         print(
             f"spatiotemporal streams at {fps['spatiotemporal'] / fps['single_frame']:.2f} of "
             "single_frame"
         )
     print(f"{time.monotonic() - started:.0f} s in all")
-    if not (differences <= MAX_FLOW_DIFFERENCES and all(e <= MAX_ERROR for e in errors.values())):
+    if not (differences <= MAX_FLOW_DIFFERENCES and all(e.agree for e in errors.values())):
         sys.exit("The GPU and the CPU DISAGREE.")
+    if failed := rows.keys() - fps.keys():
+        sys.exit(f"Not run: {', '.join(sorted(failed))}.")
 
 
 if __name__ == "__main__":

@@ -10,9 +10,11 @@ import shutil
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from quadrants import build_quadrants
+from ruamel.yaml import YAML
 
 from dronesift.common.errors import DronesiftError, exit_on_error
 from dronesift.common.files import replacing, write_text
@@ -82,14 +84,20 @@ def gather(sources: list[Path], catalogue: pd.DataFrame, out: Path) -> None:
     write_text(out / "clips.csv", csv_text(catalogue))
 
 
-def prepare(name: str, source: Path | None, out: Path) -> Path:
-    """Returns the set's project, ready to run."""
+def prepare(
+    name: str,
+    source: Path | None,
+    out: Path,
+    folder: str = "",
+    params: dict[str, Any] | None = None,
+) -> Path:
+    """Returns the set's project, ready to run. `params` replaces sections of the preset."""
     sources = (
         [source.expanduser()]
         if source
         else [download(band, out / f"upstream-{Path(FOLDERS[band]).name}") for band in SETS[name]]
     )
-    data, project = out / f"{name}-clips", out / name
+    data, project = out / f"{name}-clips", out / (folder or name)
     if name == "quadrants":
         gather(sources, catalogue_of("visible"), out / "visible-clips")
         build_quadrants(out / "visible-clips", data)
@@ -99,7 +107,23 @@ def prepare(name: str, source: Path | None, out: Path) -> Path:
         upgrade_project(project)
     else:
         init_project(project, data, "cpu")
+    set_params(project, params or {})
     return project
+
+
+def set_params(project: Path, sections: dict[str, Any]) -> None:
+    yaml = YAML()
+    yaml.representer.ignore_aliases = lambda _: True
+    params = yaml.load(project / "params.yaml")
+    params.update(sections)
+    yaml.dump(params, project / "params.yaml")
+
+
+def reproduce(project: Path, *targets: str) -> None:
+    if subprocess.run(["dvc", "repro", *targets], cwd=project, check=False).returncode:
+        raise DronesiftError(
+            f"{project}: a stage failed, as it says above. Run this again to resume."
+        )
 
 
 def place_options() -> argparse.ArgumentParser:
@@ -117,11 +141,7 @@ def main() -> None:
     project = prepare(options.set, options.source, options.out)
 
     started = time.monotonic()
-    targets = [f"evaluate@{key}" for key in options.only or ()]
-    if subprocess.run(["dvc", "repro", *targets], cwd=project, check=False).returncode:
-        raise DronesiftError(
-            f"{project}: a stage failed, as it says above. Run this again to resume."
-        )
+    reproduce(project, *(f"evaluate@{key}" for key in options.only or ()))
     keys = options.only or read_params(project / "params.yaml").detectors
     evaluations = project / "data/evaluation"
     print(summary_page({key: Evaluation.load(evaluations / key).details for key in keys}))

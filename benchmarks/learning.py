@@ -22,7 +22,7 @@ from dronesift.common.files import write_text
 from dronesift.common.tables import csv_text
 from dronesift.evaluation.detection import LOOSE_IOU
 from dronesift.evaluation.matching import match
-from dronesift.report.chart import line_chart
+from dronesift.report.chart import count_axis, line_chart
 from dronesift.report.html import render
 from dronesift.report.summary import Table
 from dronesift.review.learning import learn
@@ -139,7 +139,10 @@ def main() -> None:
     cells = {name: [f"{value:g}" for value in row.values()] for name, row in rows.items()}
     print(Table("Verdicts", list(curve[0]), cells).markdown())
     table = pd.DataFrame.from_dict(curve, "index").reset_index(names="Verdicts")
-    charts = [line_chart(y, {"Verdicts": "Verdicts", y: ""}, {"learn": table}) for y in curve[0]]
+    verdict_axis = count_axis("Verdicts", "Verdicts", table)
+    charts = [
+        line_chart(y, verdict_axis, count_axis(y, "", table), {"learn": table}) for y in curve[0]
+    ]
     write_text(out / "curve.html", render("charts.html", charts=charts))
     print(f"See {out / 'curve.html'}")
 

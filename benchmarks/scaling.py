@@ -14,7 +14,7 @@ from dronesift.project.layout import init_project
 from dronesift.simulation.sample import write_sample
 from dronesift.simulation.settings import SampleSettings
 
-STAGES = ("frames", "labels", "split", "flow")
+STAGES = ("clips", "labels", "split", "selection", "frames", "flow")
 MAX_TIME, MAX_MEMORY = 12, 1.5
 SIZE = (320, 256)
 COMPARISONS = {

@@ -1,4 +1,4 @@
-"""What the `frames` and `flow` stages take for an hour of a video like this one.
+"""What the data stages take for an hour of a video like this one, if every frame is labelled.
 
 Usage: DRONESIFT_WORKERS=1 python benchmarks/stage_rates.py VIDEO
 """
@@ -9,27 +9,32 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.flow_shards import extract_flow
+from dronesift.dataset.videos import index_videos
 from dronesift.flow.settings import FlowSettings
 from dronesift.video.reader import read_info
 
 
 def main(video: Path) -> None:
-    length_s = read_info(video).times[-1]
+    length_s = (info := read_info(video)).times[-1]
+    every_frame = pd.DataFrame({"clip": video.stem, "frame": range(info.usable_frames)})
     with TemporaryDirectory() as scratch:
-        raw, frames, flow = (Path(scratch, name) for name in ("raw", "frames", "flow"))
+        raw, clips, frames, flow = (Path(scratch, n) for n in ("raw", "clips", "frames", "flow"))
         raw.mkdir()
         shutil.copy(video, raw)
         stages = {
-            frames: lambda: extract_frames(raw, frames),
+            clips: lambda: index_videos(raw, clips),
+            frames: lambda: extract_frames(raw, clips, every_frame, frames),
             flow: lambda: extract_flow(frames, flow, FlowSettings()),
         }
         for out, stage in stages.items():
             started = time.process_time()
             stage()
             cores = (time.process_time() - started) / length_s
-            size = sum(shard.stat().st_size for shard in out.glob("*.npz"))
+            size = sum(file.stat().st_size for file in out.iterdir())
             print(f"{out.name}: {cores:.2f} core hours and {size / length_s * 3600 / 1e9:.0f} GB")
 
 

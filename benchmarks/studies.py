@@ -26,20 +26,14 @@ class Run(NamedTuple):
 
 INPUTS = "single_frame", "multi_frame", "spatiotemporal"
 SHORT = {"train.steps": 1200}
-YOLOV3 = {"model.backbone": "yolov3", "model.width": 0.125, "model.depth": 0.12} | SHORT
-FASTER_RCNN = {
-    "model.backbone": "faster_rcnn",
-    "train.steps": 600,
-    "train.batch": 8,
-    "train.learning_rate": 0.0005,
-}
+BRIEF = {"train.steps": 7000, "classifier.steps": 2500, "classifier.samples": 40_000}
 # PSNR needs no detector.
 GATE_ONLY = {"train.steps": 1, "/predict.every": 300, "model.predictor.size": [80, 64]}
 STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and the runs on it
-    "backbones": (
-        "infrared",
-        {f"yolov3 {key}": Run(key, YOLOV3) for key in INPUTS}
-        | {"faster_rcnn": Run("single_frame", FASTER_RCNN)},
+    "tracks": (
+        "visible",
+        {f"{key} with tracks": Run(key, {"search.tracks": True}) for key in (*INPUTS, "cudm")}
+        | {"sift without": Run("sift", {"search.tracks": False})},
     ),
     "spacing": (
         "infrared",
@@ -63,19 +57,26 @@ STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and 
         "visible",
         {
             "no gate": Run("sift", {"search.gate": False}),
-            "no tracks": Run("sift", {"search.tracks": False}),
             "plain torch": Run("sift", {"search.int8": False}),
+            "no classifier": Run("sift", {"classifier": None}),
         },
     ),
     "motion": (
         "visible",
         {
-            "motion": Run("sift", {"train.steps": 7000}),
-            "no motion": Run("sift", {"train.steps": 7000, "model.taps": []}),
+            "motion": Run("sift", {"train.steps": 7000, "classifier": None}),
+            "no motion": Run("sift", {"train.steps": 7000, "classifier": None, "model.taps": []}),
         },
     ),
-    "new-scene": ("new-scene", {"sift": Run("sift", {"train.steps": 7000})}),
-    "dense": ("quadrants", {"no gate": Run("sift", {"search.gate": False})}),
+    "new-scene": ("new-scene", {"sift": Run("sift", BRIEF)}),
+    "gates": (
+        "quadrants",
+        {
+            "sift": Run("sift", {"train.pretrained": True}),
+            "sift, no gate": Run("sift", {"train.pretrained": True, "search.gate": False}),
+            "cudm": Run("cudm", {}),
+        },
+    ),
 }
 
 

@@ -1,6 +1,7 @@
 """Train Ultralytics YOLO26n on a project's training split, and score it like the others.
 
 It trains from scratch, with its own augmentation, on native-resolution crops from sift's sampler.
+Its boxes are scored as they are, and again after our tracker.
 Ultralytics is AGPL, so it is installed into an environment of its own and never imported here.
 """
 
@@ -14,30 +15,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from torchvision.ops import batched_nms
 
-from dronesift.boxes import NO_TRACK
-from dronesift.classes import TARGET
+from dronesift.boxes import Array
 from dronesift.common.files import write_text
 from dronesift.common.progress import progress
-from dronesift.dataset.index import open_shards, read_index
-from dronesift.dataset.split import labels_in
+from dronesift.dataset.discovery import find_clips
+from dronesift.dataset.index import read_index
+from dronesift.dataset.split import labels_in, scored_frames
+from dronesift.detections import Detections
 from dronesift.evaluation.evaluate import evaluate
 from dronesift.flow.settings import FlowSettings
+from dronesift.inference.predict import predict_clip
+from dronesift.models.baselines.network import objects
 from dronesift.models.card import ModelCard
+from dronesift.models.search import Finding, SearchSettings
 from dronesift.models.settings import TrainSettings
 from dronesift.models.thresholds import ThresholdSettings
+from dronesift.models.weights import ModelFile
 from dronesift.models.yolo.settings import YoloSettings
 from dronesift.project.params import read_params
 from dronesift.report.drawing import write_picture
 from dronesift.report.summary import summary_page
-from dronesift.tracking.linking import linked
 from dronesift.training.footage import Footage
 from dronesift.training.sampling import DetectorBatches
+from dronesift.video.window import Window
 
 PEER = "ultralytics==8.4.*", "onnx", "onnxruntime", "onnxscript", "openvino"
 OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
-CROPS = 12_000
+CROPS = 24_000
 CORNERS = ["left", "top", "right", "bottom"]
 
 
@@ -81,27 +86,34 @@ def write_crops(footage: Footage, like: TrainSettings, crop: int, folder: Path) 
     write_text(folder / "data.yaml", json.dumps(data))
 
 
-def merged(found: pd.DataFrame, nms_iou: float) -> pd.DataFrame:
-    """Overlapping tiles find one object several times."""
-    parts = []
-    for _, rows in found.groupby("picture"):
-        boxes = torch.tensor(rows[CORNERS].to_numpy())
-        scores = torch.tensor(rows["score"].to_numpy())
-        parts.append(
-            rows.iloc[
-                batched_nms(
-                    boxes, scores, torch.tensor(rows["label"].factorize()[0]), nms_iou
-                ).numpy()
-            ]
+class StoredSearch:
+    """What YOLO26n found in one clip, for the stream to take as it would any detector's boxes."""
+
+    delay = 0
+
+    def __init__(self, found: pd.DataFrame, classes: tuple[str, ...], nms_iou: float) -> None:
+        self.frames, self.classes, self.nms_iou = (
+            dict(list(found.groupby("frame"))),
+            classes,
+            nms_iou,
         )
-    kept = pd.concat(parts)
-    return kept.assign(
-        track=NO_TRACK,
-        x=kept["left"],
-        y=kept["top"],
-        w=kept["right"] - kept["left"],
-        h=kept["bottom"] - kept["top"],
-    )
+
+    def look(
+        self, window: Window, expected: Array, wanted: bool, hidden: Array | None
+    ) -> list[Finding]:
+        if (rows := self.frames.get(window.middle.index)) is None or not wanted:
+            return [Finding(Detections.empty(self.classes), float(wanted), wanted, {})]
+        columns = (torch.tensor(rows[c].to_numpy()) for c in (CORNERS, "score", "number"))
+        corners, scores, numbers = columns
+        found = objects(corners, scores, numbers.long(), len(self.classes), self.nms_iou)
+        boxes, objectness, chances = (tensor.double().numpy() for tensor in found)
+        boxes[:, 2:] -= boxes[:, :2]
+        return [
+            Finding(Detections.untracked(self.classes, boxes, objectness, chances), 1, True, {})
+        ]
+
+    def finish(self) -> list[Finding]:
+        return []
 
 
 def main() -> None:
@@ -113,40 +125,31 @@ def main() -> None:
     options = parser.parse_args()
     data, work = options.project / "data", options.project.absolute().with_suffix(".yolo26")
     params = read_params(options.project / "params.yaml")
-    write_crops(
-        Footage(labels_in(data, "train"), data / "frames"),
-        params.detectors["sift"].train,
-        options.crop,
-        work,
-    )
-
-    scored = pd.read_parquet(data / "timelines/sift.parquet").query("scored")
-    scored = scored[["clip", "frame", "time_s", "searched", "scored"]]
-    shards = open_shards(data / "frames", set(scored["clip"]))
-    for picture, clip, frame, *_ in scored.itertuples():
-        write_picture(
-            work / f"scored/{picture}.png", shards[clip].read([frame])[0].transpose(1, 2, 0)
-        )
-    worker = [
-        peer_python(options.venv),
-        Path(__file__).with_name("yolo26_worker.py"),
-        work,
-        options.minutes,
-        options.crop,
-    ]
+    footage = Footage(labels_in(data, "train"), data / "frames")
+    if not (work / "data.yaml").exists():
+        write_crops(footage, params.detectors["sift"].train, options.crop, work)
+    clips = {clip.name: clip for clip in find_clips(options.project / params.data.path)}
+    scored = scored_frames(data, params.predict.every).groupby("clip")["frame"]
+    jobs = [(clips[name], set(frames)) for name, frames in scored]
+    worker: list[object] = [peer_python(options.venv), Path(__file__).with_name("yolo26_worker.py")]
+    worker += [work, options.minutes, options.crop, *(clip.path for clip, _ in jobs)]
     offline = OFFLINE | {"YOLO_CONFIG_DIR": str(work)}
     subprocess.run(list(map(str, worker)), env=os.environ | offline, check=True)
 
     unseen = labels_in(data, "val", "test").merge(read_index(data / "frames")[["clip", "content"]])
-    details = {}
-    for mode, found in pd.read_csv(work / "found.csv").groupby("mode"):
-        found = merged(found, params.predict.nms_iou).join(scored[["clip", "frame"]], on="picture")
-        found = found.assign(objectness=found["score"]).join(scored["time_s"], on="picture")
-        for _, rows in found.groupby("clip"):
-            found.loc[rows.index, "track"] = linked(rows, rows["time_s"].to_numpy(), None)
-        card = ModelCard(classes=(TARGET,), model=YoloSettings())
-        _, evaluation = evaluate(found, scored, unseen, ThresholdSettings(), card)
-        details[f"yolo26n {mode}"] = evaluation.details
+    found, classes, details = pd.read_csv(work / "found.csv"), tuple(footage.classes), {}
+    for name, tracks in ("yolo26n", False), ("yolo26n with tracks", True):
+        card = ModelCard(
+            classes=classes, model=YoloSettings(), search=SearchSettings(tracks=tracks)
+        )
+        tables = []
+        for clip, frames in progress(jobs, name, len(jobs)):
+            search = StoredSearch(
+                found[found["clip"] == clip.name], classes, params.predict.nms_iou
+            )
+            tables.append(predict_clip(ModelFile(card, {}), params.predict, (clip, frames), search))
+        boxes, timeline = (pd.concat(t, ignore_index=True) for t in zip(*tables, strict=True))
+        details[name] = evaluate(boxes, timeline, unseen, ThresholdSettings(), card)[1].details
     print(summary_page(details))
 
 

@@ -24,16 +24,15 @@ def main(params: Params, key: str) -> None:
     from dronesift.training.footage import Footage, held_out
     from dronesift.training.tuning import tune_classifier
 
-    labels, rendered = labels_in(data, "train", clutter=True), detector.train.rendered_share > 0
-    training = Footage(labels, data / "frames", None, rendered, start.card if start else None)
+    labels = labels_in(data, "train", clutter=True)
+    training = Footage(labels, data / "frames", None, detector.other_classes(), detector.reach())
     if start:
         save_classifier(out, tune_classifier(training, start, settings))
         return
     assert settings
-    validation = held_out(labels_in(data, "val"), data / "frames", training.classes)
-    inputs = content_digest(
-        data / f"{table}.parquet" for table in ("labels", "split", "frames/index")
-    )
+    validation = held_out(labels_in(data, "val"), data / "frames", training)
+    tables = [data / f"{table}.parquet" for table in ("labels", "split", "clip_info/index")]
+    inputs = content_digest([*tables, data / "frames.stamp"])
     home = Path(".checkpoints", f"{key}.classifier")
     with (
         distributed.process_group(),

@@ -17,7 +17,9 @@ def main(params: Params, key: str) -> None:
     data, detector = Path("data"), params.detectors[key]
     model, start = assembled(data, key, detector.search), detector.starting_model()
     usual = start.card.thresholds.score if start and start.card.thresholds else None
-    labels = labels_in(data, "val", "test").merge(read_index(data / "frames")[["clip", "content"]])
+    labels = labels_in(data, "val", "test").merge(
+        read_index(data / "clip_info")[["clip", "content"]]
+    )
     found, timeline = (
         pd.read_parquet(data / f"{t}/{key}.parquet") for t in ("predictions", "timelines")
     )

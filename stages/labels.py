@@ -9,7 +9,7 @@ from dronesift.project.stage import run_stage
 
 
 def main(params: Params) -> None:
-    labels = label_dataset(params.data.path, Path("data/frames"), params.labels)
+    labels = label_dataset(params.data.path, Path("data/clip_info"), params.labels)
     write_parquet(Path("data/labels.parquet"), labels)
 
 

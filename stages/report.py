@@ -8,11 +8,12 @@ from dronesift.common.files import write_text
 from dronesift.dataset.index import open_shards
 from dronesift.dataset.split import labels_in
 from dronesift.evaluation.evaluate import Evaluation
-from dronesift.project.params import Params
+from dronesift.project.params import SAMPLE, Params
 from dronesift.project.stage import run_stage
 from dronesift.report import gallery
 from dronesift.report.comparison import comparison_page
 from dronesift.report.drawing import write_picture
+from dronesift.report.headline import about_the_data, about_the_leader
 from dronesift.report.summary import psnr_timeline, summary_page
 
 
@@ -27,10 +28,12 @@ def main(params: Params) -> None:
         for key, detector in params.detectors.items()
         if detector.train.starting_model
     }
-    write_text(
-        Path("metrics/summary.md"), summary_page({k: e.details for k, e in compared.items()})
-    )
-    write_text(Path("metrics/report.html"), comparison_page(compared, unseen, frames))
+    details = {key: evaluation.details for key, evaluation in compared.items()}
+    synthetic = bool(params.sample) and params.data.path == Path(SAMPLE)
+    split = pd.read_parquet(data / "split.parquet")
+    headline = about_the_data(params.data.path.name, synthetic, split) + about_the_leader(details)
+    write_text(Path("metrics/summary.md"), summary_page(details, headline))
+    write_text(Path("metrics/report.html"), comparison_page(compared, headline, unseen, frames))
 
     for key, evaluation in evaluations.items():
         found = pd.read_parquet(data / f"predictions/{key}.parquet")

@@ -16,7 +16,7 @@ from dronesift.project.stage import run_stage
 
 
 def main(params: Params) -> None:
-    index, labels = read_index(Path("data/frames")), pd.read_parquet("data/labels.parquet")
+    index, labels = read_index(Path("data/clip_info")), pd.read_parquet("data/labels.parquet")
     clips = read_catalogue(params.data.path, index["clip"].tolist()).assign(
         content=index["content"], images=index["images"]
     )

@@ -17,12 +17,10 @@ def main(params: Params, key: str) -> None:
     detector, data = params.detectors[key], Path("data")
     model, train = detector.model, detector.train
     flow = data / "flow" if detector.reads_flow else None
-    labels, start = labels_in(data, "train", clutter=True), detector.starting_model()
-    footage = Footage(
-        labels, data / "frames", flow, train.rendered_share > 0, start.card if start else None
-    )
-    tables = ("labels", "split", "frames/index", f"{model.input}/index")
-    inputs = content_digest(data / f"{table}.parquet" for table in tables)
+    labels = labels_in(data, "train", clutter=True)
+    footage = Footage(labels, data / "frames", flow, detector.other_classes(), detector.reach())
+    tables = [data / f"{table}.parquet" for table in ("labels", "split", "clip_info/index")]
+    inputs = content_digest([*tables, data / f"{model.input}.stamp"])
     run = (
         inputs,
         training_fingerprint(params, key),

@@ -3,10 +3,9 @@ import subprocess
 import sys
 
 import pytest
-from helpers import TINY_SAMPLE
+from helpers import TINY_SAMPLE, store_every_frame
 from hypothesis import settings
 
-from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.flow_shards import extract_flow
 from dronesift.dataset.labelling import label_dataset
 from dronesift.flow.settings import FlowSettings
@@ -48,12 +47,12 @@ def footage(tmp_path_factory):
 def prepared(footage, tmp_path_factory):
     """The frame shards' folder, the flow shards' folder and the label table of `footage`."""
     folder = tmp_path_factory.mktemp("prepared")
-    extract_frames(footage, folder / "frames")
+    store_every_frame(footage, folder)
     extract_flow(folder / "frames", folder / "flow", FlowSettings())
     return (
         folder / "frames",
         folder / "flow",
-        label_dataset(footage, folder / "frames", LabelSettings()),
+        label_dataset(footage, folder / "info", LabelSettings()),
     )
 
 

@@ -7,6 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from dronesift.cli.main import app
+from dronesift.dataset.extraction import extract_frames
+from dronesift.dataset.index import read_index
+from dronesift.dataset.videos import index_videos
 from dronesift.models.card import ModelCard
 from dronesift.models.families import model_settings
 from dronesift.simulation.sample import Flight, Landscape
@@ -91,3 +94,13 @@ def build_detector(settings, classes):
 
 def card_of(**fields):
     return ModelCard(classes=["drone"], model=fields)
+
+
+def store_every_frame(raw, folder):
+    """Into its `info` and `frames`. Returns how many shards were made."""
+    index_videos(raw, folder / "info")
+    index = read_index(folder / "info")
+    selection = (
+        index.assign(frame=index["frames"].map(range)).explode("frame").dropna(subset="frame")
+    )
+    return extract_frames(raw, folder / "info", selection, folder / "frames")

@@ -2,6 +2,7 @@ import av
 import halmstad
 import numpy as np
 import pandas as pd
+import papers
 import pytest
 import quadrants
 import studies
@@ -81,3 +82,10 @@ def test_cudms_studies_run_as_dvc_experiments(footage, tmp_path, monkeypatch):
     assert len({figures["unseen"]["psnr_empty"] for figures in details.values()}) == 2
     assert len(shell("dvc exp list --name-only", project).split()) >= 2
     assert (project / "params.yaml").read_text() == params
+
+
+def test_the_papers_systems_are_params_alone(tmp_path):
+    (tmp_path / "params.yaml").write_text(preset_params("cpu", None))
+    halmstad.set_params(tmp_path, {"detectors": papers.detectors()})
+    models = [d.model for d in read_params(tmp_path / "params.yaml").detectors.values()]
+    assert len({model.method for model in models}) == 18

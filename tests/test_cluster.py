@@ -1,6 +1,7 @@
 """A real Ray cluster of two nodes, on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -44,6 +45,20 @@ def cluster():
             address = next(line.split()[1] for line in owner.stdout if line.startswith("address"))
             assert address.startswith("127.0.0.1:")
             yield address, psutil.Process(owner.pid)
+
+
+def test_jobs_that_take_a_gpu_share_their_processes(tmp_path):
+    script = """
+import os, ray
+from dronesift.common.cluster import map_on_cluster
+start = ray.init
+ray.init = lambda *address, **options: start(*address, num_cpus=1, num_gpus=1, **options)
+print(set(map_on_cluster(lambda _: (os.getpid(), *ray.get_gpu_ids()), range(4), "local", 0.25)))
+"""
+    with keeping_to_this_machine():
+        (tmp_path / "jobs.py").write_text(script)
+        said = shell("unset CUDA_VISIBLE_DEVICES; python jobs.py", tmp_path)
+    assert re.search(r"^\{\(\d+, '?0'?\)\}$", said, re.MULTILINE)
 
 
 def with_a_worker_killed(command, folder, unfinished, owner, **settings):

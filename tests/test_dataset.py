@@ -10,10 +10,11 @@ import pytest
 from helpers import FORMATS, VIDEOS, plain_video
 
 from dronesift.common.errors import DronesiftError
+from dronesift.dataset.catalogue import read_catalogue
 from dronesift.dataset.discovery import find_clips
-from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.labelling import label_dataset
 from dronesift.dataset.pairing import label_files, pair_labels
+from dronesift.dataset.videos import index_videos
 from dronesift.labels.settings import LabelSettings
 from dronesift.simulation.sample import write_sample
 from dronesift.simulation.settings import SampleSettings
@@ -39,8 +40,8 @@ def lay_out(raw, files):
 
 
 def labels_of(raw):
-    extract_frames(raw, raw.parent / "frames")
-    return label_dataset(raw, raw.parent / "frames", LabelSettings())
+    index_videos(raw, raw.parent / "info")
+    return label_dataset(raw, raw.parent / "info", LabelSettings())
 
 
 def paired(raw):
@@ -200,3 +201,15 @@ def test_the_sample_repeats_and_is_mostly_empty(tmp_path):
     labels = pd.concat(map(pd.read_csv, (tmp_path / "a").glob("*.csv")))
     assert set(labels["label"].dropna()) == {"drone", "bird"}
     assert labels["label"].isna().sum() >= 60
+
+
+@pytest.mark.parametrize(
+    ("cell", "weight"), [("", 1), ("4", 4), ("0,5", 0.5), ("0", None), ("x", None), ("inf", None)]
+)
+def test_a_clips_training_weight(cell, weight, tmp_path):
+    (tmp_path / "clips.csv").write_text(f"Clip;Train weight\na;{cell}\n")
+    if weight:
+        assert read_catalogue(tmp_path, ["a", "b"])["train_weight"].tolist() == [weight, 1]
+    else:
+        with pytest.raises(DronesiftError, match=r"clips\.csv, line 2: train_weight"):
+            read_catalogue(tmp_path, ["a"])

@@ -14,6 +14,7 @@ from dronesift.evaluation.detection import SIZES, Scorer
 from dronesift.evaluation.evaluate import evaluate, set_id
 from dronesift.models.cudm.gate import CudmThresholdSettings, GateThresholds, PsnrDrop, opens
 from dronesift.models.thresholds import ThresholdSettings
+from dronesift.report.summary import cell
 
 CLASSES = ["bird", "drone"]
 BOX = (10, 10, 20, 20)
@@ -103,6 +104,14 @@ def test_no_drone_to_find_gives_null_and_finding_none_gives_zero():
     assert set(Scorer(nothing, label_table([("a", 0, "drone", *BOX)])).headline(0.5).values()) == {
         0
     }
+
+
+def test_a_few_flawless_clips_do_not_give_a_sure_interval():
+    for clips, low in (3, 0.292), (30, 0.884):  # Clopper and Pearson's, for no failure in so many
+        labels = label_table([(str(clip), 0, "drone", 0, 0, 9, 9) for clip in range(clips)])
+        interval = Scorer(labels.assign(score=1), labels).intervals()["ap"]
+        assert interval == pytest.approx([low, 1], abs=1e-3)
+    assert cell(0.996, [0.9951, 0.9999]) == "0.996 [0.99, 1.00]"
 
 
 def test_intervals_come_from_clips_not_frames():

@@ -29,6 +29,8 @@ INPUTS = [{}, {"window": 9}, {"window": 9, "input": "flow"}]
 MODELS = [model_of(**backbone, **inputs) for backbone in BACKBONES for inputs in INPUTS] + [
     model_of(backbone="faster_rcnn", **FULL),
     model_of(backbone="faster_rcnn", width=0.25),
+    model_of(backbone="cascade_rcnn", **FULL),
+    model_of(backbone="efficientdet", **FULL),
     model_of(backbone="ssd", resize=(300, 300)),
 ]
 

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CASES, cli, plain_video, printed_labels
+from helpers import CASES, cli, plain_video, printed_labels, store_every_frame
 from hypothesis import given
 from hypothesis import strategies as st
 from projects import shell, tiny_project
@@ -19,7 +19,6 @@ from dronesift.boxes import XYWH
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import digest
 from dronesift.dataset.exchange import load_labels
-from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.image_splits import with_image_splits
 from dronesift.dataset.index import open_shards
 from dronesift.dataset.labelling import label_dataset
@@ -46,8 +45,8 @@ def checked(path, *options):
 
 
 def labels_of(folder, **settings):
-    extract_frames(folder, Path("frames"))
-    return label_dataset(folder, Path("frames"), LabelSettings(**settings))
+    store_every_frame(folder, Path())
+    return label_dataset(folder, Path("info"), LabelSettings(**settings))
 
 
 def written(path, content):

@@ -10,6 +10,7 @@ from helpers import VIDEOS, cli
 
 from dronesift.archive import scan
 from dronesift.archive.catalogue import Catalogue, Entry, Leg, Video
+from dronesift.archive.masks import drawn_masks
 from dronesift.archive.results import Results
 from dronesift.common.errors import DronesiftError
 from dronesift.live.addresses import Address
@@ -18,6 +19,7 @@ from dronesift.live.pace import Pace
 from dronesift.live.packets import Timeline
 from dronesift.live.retention import make_room
 from dronesift.live.settings import STREAMS, cameras_of
+from dronesift.review.folder import Folder
 from dronesift.video.decoder import Decoder
 from dronesift.video.writer import write_video
 
@@ -90,12 +92,22 @@ def test_a_frozen_or_blank_picture_is_noticed_through_an_encoder(kind, tmp_path)
     )
 
 
-def test_lateness_lowers_the_rate_and_ease_raises_it_again():
-    pace, rates = Pace(), []
-    for second in range(130):
-        times = second + np.arange(25) / 25
-        rates.append(sum(pace.update(t, 1.0 * (5 <= t < 9)) * 0 + pace.wants(t) for t in times))
-    assert rates[4] == rates[-1] == 25 and 4 <= rates[10] <= 5
+def rates_by_second(late_s, seconds):
+    pace, rates = Pace(), [0] * seconds
+    for time_s in np.arange(25 * seconds) / 25:
+        pace.update(time_s, late_s(time_s, pace.rate))
+        rates[int(time_s)] += pace.wants(time_s)
+    return rates
+
+
+def test_lateness_lowers_the_rate_and_ease_soon_raises_it_again():
+    rates = rates_by_second(lambda time_s, _: 1.0 * (5 <= time_s < 9), 20)
+    assert rates[4] == rates[16] == 25 and 4 <= rates[9] <= 5
+
+
+def test_a_machine_that_is_too_slow_tries_the_full_rate_less_and_less_often():
+    rates = rates_by_second(lambda _, rate: 1.0 * (rate > 12), 300)
+    assert min(rates[5:]) >= 12 and sum(rate > 13 for rate in rates[150:]) <= 6
 
 
 def test_a_clock_that_is_set_back_does_not_turn_time_back():
@@ -119,7 +131,18 @@ def test_room_is_made_oldest_first_and_never_at_a_verdicts_cost(tmp_path):
             **fields,
         )
         catalogue.add(Video(source=name, file=clip, clip=name, address=clip), entry)
-    for limit, left in (4000, "abcd"), (3500, "acd"), (0, "ad"):
+    for limit, left in (3000, "abcd"), (2500, "acd"), (0, "ad"):
         make_room(results, catalogue, {"a"}, limit, time.time())
         assert "".join(sorted(path.stem for path in tmp_path.glob("clips/*"))) == left
     assert [bool(entry.video) for entry in catalogue.entries.values()] == [True, False, False, True]
+
+
+@pytest.mark.parametrize("scope", ["camera", "folder", "file"])
+def test_a_mask_that_is_drawn_on_a_live_clip_is_for_its_camera(scope, tmp_path):
+    results, catalogue = Results(tmp_path), Catalogue(live=True)
+    clip = {"file": "clips/a.mp4", "clip": "clips/a", "address": "clips/a.mp4"}
+    results.state.mkdir()
+    catalogue.append(results.catalogue, Video(source="a", camera="gate", size=(99, 99), **clip))
+    Folder(tmp_path).add_mask("a", scope, ((0, 0), (9, 0), (9, 9)))
+    (mask,) = drawn_masks(results)
+    assert mask.covers("gate", "gate") and not mask.covers("yard", "yard")

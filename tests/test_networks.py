@@ -55,6 +55,23 @@ def test_full_size_baselines_are_torchvisions(settings, published):
     assert total == published.COCO_V1.meta["num_params"]
 
 
+@pytest.mark.parametrize(
+    ("backbone", "depth", "classes", "frozen", "parameters"),
+    [
+        ("efficientdet", 1, 90, (), 3_880_067),
+        ("efficientdet", 1.1, 90, (), 6_625_898),
+        # MMDetection's count leaves out the first layers, which it does not train.
+        ("cascade_rcnn", 1, 80, ("conv1", "bn1", "layer1"), pytest.approx(69.17e6, abs=5e3)),
+    ],
+)
+def test_the_other_baselines_have_the_published_sizes(backbone, depth, classes, frozen, parameters):
+    with torch.device("meta"):
+        named = build_detector(model_of(backbone=backbone, width=1, depth=depth), classes)
+    left_out = tuple(f"network.backbone.body.{name}." for name in frozen)
+    counts = [p.numel() for name, p in named.named_parameters() if not name.startswith(left_out)]
+    assert sum(counts) == parameters
+
+
 def test_the_papers_gate_costs_more_than_its_detector():
     settings = model_of(
         backbone="yolov4", width=1, depth=1, resize=(480, 480), predictor=FramePredictorSettings()

@@ -1,17 +1,13 @@
-"""Both pages, in headless Chromium, with markup wherever a user's text can be."""
+"""The scan's page, in headless Chromium, with markup wherever a user's text can be."""
 
 import shutil
 
 import pytest
 from browser import LABEL, NAME, tabs
-from helpers import VIDEOS, card_of, detection_table, flight, sky
+from helpers import VIDEOS, flight, sky
 
 from dronesift.archive import scan
-from dronesift.dataset.index import open_shards
-from dronesift.evaluation.evaluate import evaluate
 from dronesift.models.card import load_model
-from dronesift.models.thresholds import ThresholdSettings
-from dronesift.report.comparison import comparison_page
 from dronesift.video.writer import write_video
 
 pytestmark = pytest.mark.slow
@@ -61,29 +57,3 @@ def test_the_scan_page(opened, tmp_path):
     assert cards.count() == 0
     assert page.get_by_label(f"{label} (0)").is_checked()
     assert page.locator("#judging").count() == 0
-
-
-def test_the_page_that_compares_models(opened, prepared, tmp_path):
-    frames, _, labels = prepared
-    names = {"synthetic_000": NAME, "synthetic_001": "b"}
-    shards = {names[clip]: shard for clip, shard in open_shards(frames, names).items()}
-    labels = labels[labels["clip"].isin(names)].replace({"clip": names, "label": {"bird": LABEL}})
-    labels = labels.assign(split=labels["clip"].map({NAME: "test", "b": "val"}), content="")
-    timeline = labels[["clip", "frame"]].drop_duplicates()
-    timeline = timeline.assign(time_s=timeline["frame"] / 30, searched=True, scored=True)
-    right = labels[labels["label"] == "drone"].assign(score=0.9, objectness=0.9, track=0)[
-        list(detection_table([]))
-    ]
-    evaluations = {
-        key: evaluate(found, timeline, labels, ThresholdSettings(score=0.5), card_of())[1]
-        for key, found in {"good": right, "bad": right.assign(y=right["y"] + 20)}.items()
-    }
-    (tmp_path / "page.html").write_text(comparison_page(evaluations, labels, shards))
-    page = opened(tmp_path / "page.html")
-
-    assert page.locator("tr", has_text="good").first.inner_text().split()[1:4] == ["1.000"] * 3
-    assert page.locator("th", has_text=LABEL).count() == 2
-    assert page.locator("svg polyline").count() == 4 and page.locator("svg circle").count()
-    assert page.locator(".cards b").all_inner_texts() == ["Miss"] * 2 + ["False alarm"] * 2
-    assert page.locator(".cards small", has_text=NAME).count() == 2
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")

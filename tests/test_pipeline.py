@@ -10,6 +10,7 @@ from projects import copy_of_checkout, digests, set_params, shell, shrink, stage
 
 from dronesift.common.errors import DronesiftError
 from dronesift.project.layout import init_project, upgrade_project
+from dronesift.report.headline import SYNTHETIC
 
 pytestmark = pytest.mark.slow
 
@@ -56,6 +57,16 @@ def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
         "report",
     }
     assert "test.workload_reduction" in shell("dvc metrics diff", checkout)
+    assert SYNTHETIC in (checkout / "metrics/summary.md").read_text()
+
+
+def test_a_queued_experiment_runs_the_source_that_was_queued(tmp_path):
+    checkout = copy_of_checkout(tmp_path / "checkout")
+    source = checkout / "src/dronesift/project/stage.py"
+    shell("git init -q; dvc init -q; git add .; git commit -qm first", checkout)
+    source.write_text(f"{source.read_text()}\nPath('{tmp_path}/queued').touch()\n")
+    shell("dvc exp run --queue fingerprint; git checkout src; dvc exp run --run-all", checkout)
+    assert (tmp_path / "queued").exists()
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

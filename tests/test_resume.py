@@ -82,7 +82,7 @@ def test_killing_each_long_stage_changes_no_result(slow_footage, tmp_path):
     shell("dvc repro", broken)
 
     assert digests(broken, *OUTPUTS) == digests(unbroken, *OUTPUTS)
-    assert not any(broken.glob(".checkpoints/*"))
+    assert not any(broken.glob(".checkpoints/*/*"))
     assert_cache_is_intact(broken)
 
 
@@ -99,6 +99,7 @@ def test_a_full_disk_or_a_kill_leaves_whole_shards_and_an_intact_cache(
     frames = project / "data/frames"
 
     # A limit on file size fails a write as a full disk does.
+    shell("dvc repro selection", project)
     full = shell("ulimit -f 100; python stages/frames.py", project, succeeds=False)
     assert re.fullmatch(r"error: .*File too large: 'data/frames/\w+\.npz'\n", full)
     assert len(list(frames.iterdir())) == 3

@@ -2,12 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import VIDEOS, plain_video
+from helpers import VIDEOS, plain_video, store_every_frame
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dronesift.common.errors import DronesiftError
-from dronesift.dataset.extraction import extract_frames
 from dronesift.dataset.flow_shards import extract_flow
 from dronesift.dataset.index import open_shards, read_index
 from dronesift.dataset.shards import Shard, write_shard
@@ -58,7 +57,9 @@ def test_only_new_or_changed_clips_are_computed(footage, tmp_path):
     )
 
     def update(settings=None):
-        return extract_frames(raw, frames), extract_flow(frames, flow, settings or FlowSettings())
+        return store_every_frame(raw, tmp_path), extract_flow(
+            frames, flow, settings or FlowSettings()
+        )
 
     assert update() == (5, 5)
     (raw / "synthetic_000.csv").write_text("frame,label,x,y,w,h\n0,,,,,\n")
@@ -77,7 +78,7 @@ def test_only_new_or_changed_clips_are_computed(footage, tmp_path):
 @pytest.mark.slow
 def test_every_awkward_video_extracts_in_one_dataset(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DRONESIFT_WORKERS", "2")
-    extract_frames(VIDEOS, tmp_path / "frames")
+    store_every_frame(VIDEOS, tmp_path)
     extract_flow(tmp_path / "frames", tmp_path / "flow", FlowSettings())
     assert read_index(tmp_path / "frames")["status"].value_counts().to_dict() == {
         "ok": 34,

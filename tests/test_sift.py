@@ -131,6 +131,20 @@ def test_trees_in_wind_and_a_burnt_in_clock_do_not_hold_the_gate_open():
     assert np.abs(points - (201, 101)).max(axis=1).min() <= 8
 
 
+def test_a_faint_speck_that_creeps_is_looked_at_again_long_before_the_next_sweep():
+    proposer, looks, rng = RegionProposer(SiftSearchSettings()), [], np.random.default_rng(0)
+    rows, columns = np.indices((200, 320))
+    for number in range(150):
+        place = np.array([150 + number / 10, 100])
+        speck = 30 * np.exp(-((columns - place[0]) ** 2 + (rows - place[1]) ** 2) / 3)
+        picture = cv2.merge([(60 + speck + rng.normal(0, 1.5, speck.shape)).astype(np.uint8)] * 3)
+        frame = Frame(number, number / 30, RgbPixels(picture))
+        wanted, _ = proposer.propose(frame, (0, 0), NOWHERE)
+        if any(inside(place, np.array(region), frame.size, 8) for region, _ in wanted):
+            looks.append(frame.time_s)
+    assert np.diff([*looks, 5]).max() < 1.5
+
+
 @pytest.mark.parametrize("camera", ["shaking", "panning"])
 def test_a_moving_camera_does_not_hold_the_gate_open(camera, model):
     pictures = list(drawn.film(np.arange(90) / 30, [None] * 90, (640, 360), camera))

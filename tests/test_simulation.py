@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dronesift.classes import RENDERED_CLASSES
 from dronesift.simulation.actors import Actor
 from dronesift.simulation.bodies import blob, paint, view
 from dronesift.simulation.camera import through_a_camera
@@ -91,3 +92,7 @@ def test_a_camera_leaves_an_object_in_sight(seed, contrast):
     film[:, 21:27, 21:27] -= contrast
     seen = through_a_camera(film, contrast, np.random.default_rng(seed))[2].mean(2)
     assert abs(seen[22:26, 22:26].mean() - seen[:12].mean()) > 3 * seen[:12].std()
+
+
+def test_the_rendered_classes_are_those_of_the_flyers():
+    assert {kind.label for kind in FLYERS} == set(RENDERED_CLASSES)

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import torch
 from drawn import film
-from helpers import VIDEOS, label_table, model_of
+from helpers import VIDEOS, label_table, model_of, store_every_frame
 
 from dronesift.dataset.discovery import Clip
-from dronesift.dataset.extraction import extract_frames
 from dronesift.flow.settings import FlowSettings
 from dronesift.inference.predict import predict_clips
 from dronesift.inference.stream import Stream
@@ -171,7 +170,7 @@ def test_a_clock_that_stands_still_holds_a_bounded_number_of_frames():
 def test_training_and_streaming_take_the_cameras_motion_out_alike(tmp_path, monkeypatch):
     pictures = film(np.arange(20) / 30, [None] * 20, (256, 192), "panning")
     write_video(tmp_path / "in/a.mp4", pictures)
-    extract_frames(tmp_path / "in", tmp_path / "frames")
+    store_every_frame(tmp_path / "in", tmp_path)
     labels = label_table([("a", n, "drone", 9, 9, 9, 9) for n in range(20)])
     model, fed, footage = (
         untrained(backbone="sift", taps=(2, 8)),

@@ -53,7 +53,8 @@ def first_gradients(frames, folder, accumulate):
 def test_two_processes_give_the_gradients_of_one(prepared, tmp_path, monkeypatch):
     frames, _, labels = prepared
     labels.to_parquet(tmp_path / "labels.parquet")
-    shell(f'python "{__file__}" "{frames}"', tmp_path, **two_processes())
+    # With cores to spare, so that each has a loader, which must not be a fork of it.
+    shell(f'python "{__file__}" "{frames}"', tmp_path, DRONESIFT_WORKERS=4, **two_processes())
     monkeypatch.setattr(loop, "MAX_GRADIENT_NORM", 1e9)
     alone = first_gradients(frames, tmp_path, accumulate=1)
     assert alone[1].abs().max() > 0.01
@@ -87,6 +88,7 @@ if __name__ == "__main__":
     loop.MAX_GRADIENT_NORM = 1e9  # clipping would hide a wrong scale
     with distributed.process_group():
         assert distributed.world_size() == 2
+        os.fork = None
         torch.save(
             first_gradients(Path(sys.argv[1]), Path(), accumulate=2), f"rank{os.environ['RANK']}"
         )

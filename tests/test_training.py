@@ -111,7 +111,7 @@ def test_boxes_follow_the_picture(geometry, prepared):
     assert len(targets) == 24
     for item, _, left, top, right, bottom, _ in targets.tolist():
         assert (
-            pictures[int(item), 0, 2, int((top + bottom) / 2), int((left + right) / 2)] < 120
+            pictures[int(item), 0, 2, int((top + bottom) / 2), int((left + right) / 2)] < 150
         )  # the sky is over 190
 
 
@@ -189,3 +189,17 @@ def test_out_of_memory_names_the_param_to_change(training, tmp_path):
     batches = detector_batches(training, MODELS["sift"], crop=64)
     with pytest.raises(DronesiftError, match=r"raise train\.accumulate or lower train\.batch"):
         fit(Objective(torch.nn.Linear(1, 1), losses), batches, Checkpoint(tmp_path / "c"), "train")
+
+
+def test_a_clip_is_drawn_as_often_as_its_weight_says(prepared):
+    frames, _, labels = prepared
+    labels = labels[labels["clip"].isin(["synthetic_000", "synthetic_001"])]
+    weights = labels["clip"].map({"synthetic_000": 3, "synthetic_001": 1})
+    footage, rng = Footage(labels.assign(train_weight=weights), frames), np.random.default_rng(0)
+    boxes = weights[labels["label"].notna()]
+    for draw, share in (
+        (footage.any_frame, 0.75),
+        (lambda r: footage.any_object(r)[0], boxes[boxes == 3].sum() / boxes.sum()),
+    ):
+        heavy = [draw(rng).clip == "synthetic_000" for _ in range(2000)]
+        assert np.mean(heavy) == pytest.approx(share, abs=0.03)

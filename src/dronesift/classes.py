@@ -6,3 +6,4 @@ UNKNOWN = "unknown"  # an event's label: something flies there, and a drone cann
 CLUTTER = "clutter"  # the track classifier's name for what does not fly. It raises no event
 ALARMS = TARGET, UNKNOWN
 NOTHING = "nothing"  # a verdict: it does not fly
+RENDERED_CLASSES = "airplane", "bird", TARGET, "helicopter"  # what the simulator can draw

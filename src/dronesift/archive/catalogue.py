@@ -7,6 +7,7 @@ replaces an earlier one for the same thing, so a live camera only appends.
 import json
 import os
 from base64 import b64decode, b64encode
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -150,6 +151,10 @@ class Catalogue:
 
     def video_of(self, entry: Entry) -> Video:
         return self.videos[entry.legs[0].source]
+
+    def label_counts(self) -> dict[str, int]:
+        """Of its current events, the commonest first."""
+        return dict(Counter(e.label for e in self.entries.values() if e.current).most_common())
 
     def row(self, entry: Entry) -> dict[str, Any]:
         """As events.csv has it, but for its number."""

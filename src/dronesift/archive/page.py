@@ -52,6 +52,7 @@ def page_data(catalogue: Catalogue) -> dict[str, Any]:
         "nothing": NOTHING,
         "classes": catalogue.classes,
         "byClock": by_clock,
+        "live": catalogue.live,
         "files": [
             {"name": video.file + f" (stream {video.stream})" * bool(video.stream)}
             | {"at": round(start_s, 3), "length": video.length_s, "time": time_at(video.start, 0)}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from dronesift.archive.one_file import Job
-from dronesift.archive.pieces import divided, missing_runs
+from dronesift.archive.pieces import Run, divided, missing_runs
 from dronesift.archive.recordings import Recording
 from dronesift.archive.results import Results
 from dronesift.common.parallel import cluster_address, map_clips, worker_count
@@ -52,9 +52,10 @@ def plan(recordings: Sequence[Recording], results: Results, cluster: str | None)
 def plan_again(recording: Recording, results: Results) -> Job:
     """For one that was divided: put it together, or if that failed, search it in one pass."""
     store = results.pieces(recording)
-    if any(True for _ in missing_runs(store.read(recording.mask_names))):
-        shutil.rmtree(store.folder, ignore_errors=True)
-    return Job(recording, next(missing_runs(store.read(recording.mask_names)), None))
+    if not list(missing_runs(store.read(recording.mask_names))):
+        return Job(recording, None)
+    shutil.rmtree(store.folder, ignore_errors=True)
+    return Job(recording, Run())
 
 
 def share_done(jobs: Sequence[Job], results: Results) -> Callable[[], float]:

@@ -119,7 +119,6 @@ def _summary(
         for file, o in by_file.items()
         if o.status != "ok"
     ]
-    labels = Counter(entry.label for entry in catalogue.entries.values() if entry.current)
 
     def total(name: str) -> float:
         return sum(getattr(outcome, name) for outcome in outcomes.values())
@@ -138,8 +137,7 @@ def _summary(
         "files_of_unknown_length": sum(problem["hours_lost"] is None for problem in problems),
         "workload_reduction": 1 - total("searched_frames") / frames if frames else None,
         "detector_work_saved": 1 - total("searched_share") / frames if frames else None,
-        "alarms": sum(labels[label] for label in ALARMS),
-        "events": dict(labels.most_common()),
+        **event_counts(catalogue),
         "problems": problems,
     }
 
@@ -166,15 +164,20 @@ def _notes(
             )
 
 
+def event_counts(catalogue: Catalogue) -> dict[str, Any]:
+    """As summary.json has them."""
+    labels = catalogue.label_counts()
+    return {"alarms": sum(labels.get(label, 0) for label in ALARMS), "events": labels}
+
+
 def tally(catalogue: Catalogue) -> tuple[str, str]:
     """The alarms, and then the rest. All are counted, so that it is never a false all-clear."""
-    labels = Counter(entry.label for entry in catalogue.entries.values() if entry.current)
-    drones, unknown = labels[TARGET], labels[UNKNOWN]
-    found = f"{drones} {TARGET} event{'s' * (drones != 1)} and {unknown} {UNKNOWN}"
-    others = ", ".join(f"{n} {label}" for label, n in labels.most_common() if label not in ALARMS)
-    return found, f" An {UNKNOWN} may be a {TARGET}." * bool(unknown) + f" Also {others}." * bool(
-        others
-    )
+    labels = catalogue.label_counts()
+    drones, unknown = labels.pop(TARGET, 0), labels.pop(UNKNOWN, 0)
+    rest = f" An {UNKNOWN} may be a {TARGET}." if unknown else ""
+    if labels:
+        rest += f" Also {', '.join(f'{n} {label}' for label, n in labels.items())}."
+    return f"{drones} {TARGET} event{'s' * (drones != 1)} and {unknown} {UNKNOWN}", rest
 
 
 def _verdict(catalogue: Catalogue, problems: int, files: int) -> str:

@@ -19,6 +19,7 @@ from dronesift.archive.verdicts import Verdicts
 from dronesift.common.errors import DronesiftError
 from dronesift.common.files import content_digest, digest, replacing, write_json, write_text
 from dronesift.events.event import Event
+from dronesift.report.portraits import picture_files
 
 STATE = ".scan"
 OUTPUTS = ("summary.json", "report.html", "events.csv", "detections.parquet")
@@ -161,7 +162,7 @@ class Results:
         current = {recording.source: recording.key for recording in recordings}
         entries = catalogue.entries.values()
         wanted = {leg.detections for entry in entries for leg in entry.legs}
-        wanted |= {f"{entry.take}{ending}" for entry in entries for ending in (".jpg", "-loop.jpg")}
+        wanted |= {Path(file).name for entry in entries for file in picture_files(entry.take)}
         for pattern in (f"{STATE}/*", f"{STATE}/pieces/*", "pictures/*"):
             for path in self.folder.glob(pattern):
                 key = KEY.match(path.name)

@@ -89,7 +89,7 @@ def _show(audit: "Audit", sheet: str | None) -> None:
         console.print(table)
         print(f"\n{audit.tally}")
         print(f"Boxes by size: {_counts(sizes) or 'none'}")
-        print(f"Disk for shards and their cached copy: about {decimal(audit.disk_bytes)}")
+        print(f"Disk for shards and their cached copy: up to about {decimal(audit.disk_bytes)}")
     if sheet:
         print(f"Contact sheet: {sheet}")
     for kind, style, messages in (

@@ -29,7 +29,8 @@ def map_on_cluster(
     """Results in the jobs' order. A job takes a core, and that share of a GPU if there are any."""
     with _connected(address) as ray:
         gpus = gpu_share if ray.cluster_resources().get("GPU") else 0
-        task = ray.remote(num_cpus=1, num_gpus=gpus)(_run)
+        # By default, each job with a GPU would get a new process, and load the model anew.
+        task = ray.remote(num_cpus=1, num_gpus=gpus, max_calls=0)(_run)
         shared = ray.put(work), Path.cwd(), package_digest()
         submitted = (task.remote(*shared, job) for job in jobs)
         pending = deque(islice(submitted, MAX_IN_FLIGHT))

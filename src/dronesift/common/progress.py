@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from rich.console import Console
 from rich.markup import escape
-from rich.progress import track
+from rich.progress import Progress
 
 Item = TypeVar("Item")
 
@@ -19,10 +19,19 @@ POLL_S = 1.0
 
 
 def progress(
-    items: Iterable[Item], what: str, total: int, as_share: bool = False
+    items: Iterable[Item],
+    what: str,
+    total: int,
+    as_share: bool = False,
+    note: Callable[[], str] = str,
 ) -> Iterator[Item]:
+    """`note` says how the work is going, once an item is done."""
     if sys.stderr.isatty():
-        yield from track(items, escape(what), total, console=Console(stderr=True))
+        with Progress(console=Console(stderr=True)) as bar:
+            task = bar.add_task(escape(what), total=total)
+            for item in items:
+                yield item
+                bar.update(task, advance=1, description=escape(f"{what} {note()}".strip()))
         return
     started = logged = time.monotonic()
     for done, item in enumerate(items, 1):
@@ -31,7 +40,9 @@ def progress(
         if now - logged >= LOG_EVERY_S:
             left = timedelta(seconds=round((now - started) / done * max(total - done, 0)))
             count = f"{done / total:.0%}" if as_share else f"{done}/{total}"
-            print(f"{what}: {count}, {left} left", file=sys.stderr, flush=True)
+            print(
+                f"{what}: {count}, {left} left, {note()}".rstrip(", "), file=sys.stderr, flush=True
+            )
             logged = now
 
 

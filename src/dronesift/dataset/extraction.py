@@ -3,75 +3,59 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from dronesift.boxes import Array
-from dronesift.common.errors import DronesiftError, warn
+from dronesift.common.errors import DronesiftError
 from dronesift.common.files import digest
 from dronesift.common.fingerprint import code_digest
 from dronesift.common.parallel import map_clips
-from dronesift.common.progress import progress
-from dronesift.dataset.discovery import Clip, clip_name, find_clips
-from dronesift.dataset.index import shard_info, write_index
-from dronesift.dataset.shards import Shard, write_shard
+from dronesift.dataset.discovery import Clip, find_clips
+from dronesift.dataset.index import read_index, write_index
+from dronesift.dataset.shards import write_shard
 from dronesift.tracking.camera import CameraMotion
 
 
-def extract_frames(root: Path, out: Path) -> int:
-    """Bring `out` up to date with a dataset folder. Returns how many shards it had to make."""
-    code = code_digest(__name__)
-    clips = find_clips(root)
-    contents = [clip.digest() for clip in progress(clips, "hashing", len(clips))]
-    # Images' names give their times and pair them with labels.
-    names = ([image.stem for image in clip.images] for clip in clips)
-    shards = [out / f"{digest(*each, code)}.npz" for each in zip(contents, names, strict=True)]
-    missing = {shard: clip for shard, clip in zip(shards, clips, strict=True) if not shard.exists()}
-    refusals = dict(
-        zip(missing, map_clips(_write_frames, list(missing.items()), "frames"), strict=True)
-    )
-
-    rows = []
-    for clip, content, shard in zip(clips, contents, shards, strict=True):
-        row: dict[str, Any] = {
-            "clip": clip.name,
-            "video": clip_name(clip.path.relative_to(root)),
-            "images": len(clip.images),
-            "content": content,
-        }
-        if refusal := refusals.get(shard):
-            warn(refusal)
-            rows.append(
-                row | {"status": "refused", "shard": None, "frames": 0, "width": 0, "height": 0}
-            )
-            continue
-        info = shard_info(Shard(shard))
-        if info.damage:
-            warn(
-                f"{clip.path}: damaged ({info.damage[0]}). Using its first {info.usable_frames} "
-                "frames."
-            )
-        size = {"frames": info.usable_frames, "width": info.width, "height": info.height}
-        rows.append(row | {"status": info.status, "shard": shard.name} | size)
-    write_index(out, pd.DataFrame(rows))
-    return sum(refusal is None for refusal in refusals.values())
+def shard_names(videos: Path, selection: pd.DataFrame) -> dict[str, str]:
+    """By clip. `selection` has a row for each frame to store."""
+    code, sources = code_digest(__name__), read_index(videos).set_index("clip")["info"]
+    return {
+        clip: f"{digest(sources[clip], frames, code)}.npz"
+        for clip, frames in _frames_by_clip(selection).items()
+    }
 
 
-def _write_frames(job: tuple[Path, Clip]) -> str | None:
-    """Returns why the video was refused, if it was. One bad file must not stop the others."""
-    shard, clip = job
-    reader = clip.reader()
-    camera, offsets = CameraMotion(), []
+def extract_frames(root: Path, videos: Path, selection: pd.DataFrame, out: Path) -> int:
+    """Bring `out` up to date. Returns how many shards it had to make."""
+    names, frames = shard_names(videos, selection), _frames_by_clip(selection)
+    missing = {
+        shard: (shard, clip, frames[clip.name])
+        for clip in find_clips(root)
+        if clip.name in names and not (shard := out / names[clip.name]).exists()
+    }
+    map_clips(_write_frames, list(missing.values()), "frames")
+    index = read_index(videos).drop(columns="info")
+    write_index(out, index.assign(shard=index["clip"].map(names)))
+    return len(missing)
 
-    def usable() -> Iterator[Array]:
+
+def _frames_by_clip(selection: pd.DataFrame) -> dict[str, list[int]]:
+    return {clip: sorted(set(frames)) for clip, frames in selection.groupby("clip")["frame"]}
+
+
+def _write_frames(job: tuple[Path, Clip, list[int]]) -> None:
+    shard, clip, numbers = job
+    reader, camera, offsets = clip.reader(), CameraMotion(), []
+
+    def selected() -> Iterator[Array]:
+        wanted = set(numbers)
         for frame in reader:
             if frame.index < reader.usable_frames:
                 offsets.append(camera.update(frame))
-                yield frame.rgb()
+                if frame.index in wanted:
+                    yield frame.rgb()
+        if len(offsets) <= numbers[-1]:
+            raise DronesiftError(f"{clip.path}: changed during the run. Run `dvc repro` again.")
 
-    try:
-        write_shard(shard, usable(), lambda: asdict(reader.info()) | {"camera": offsets})
-    except DronesiftError as error:
-        return str(error)
-    return None
+    write_shard(shard, selected(), lambda: asdict(reader.info()) | {"camera": offsets}, numbers)

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from dronesift.boxes import Array
 from dronesift.common.files import digest
 from dronesift.common.fingerprint import code_digest
@@ -29,14 +27,16 @@ def extract_flow(frames: Path, out: Path, settings: FlowSettings, wanted: bool =
 
 
 def _write_flow(settings: FlowSettings, job: tuple[Path, Path]) -> None:
-    write_shard(job[0], _flows(Shard(job[1]), settings))
+    frames = Shard(job[1])
+    write_shard(job[0], _flows(frames, settings), numbers=frames.stored.tolist())
 
 
 def _flows(frames: Shard, settings: FlowSettings) -> Iterator[Array]:
-    """Flow t is the motion from frame t - 1 to frame t. The first is zero."""
-    before = None
+    """Flow t is the motion from frame t - 1 to frame t. It is zero where that is not stored."""
+    latest: dict[int, Array] = {}
     for start in range(0, frames.frames, CHUNK):
-        for picture in frames.read(np.arange(start, min(start + CHUNK, frames.frames))):
+        numbers = frames.stored[start : start + CHUNK].tolist()
+        for number, picture in zip(numbers, frames.read(numbers), strict=True):
             after = grey(picture)
-            yield quantised_flow(after if before is None else before, after, settings)
-            before = after
+            yield quantised_flow(latest.get(number - 1, after), after, settings)
+            latest = {number: after}

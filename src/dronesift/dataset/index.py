@@ -1,5 +1,6 @@
-"""A folder of shards, by clip."""
+"""A folder with a file for each clip, and an index of them."""
 
+import json
 from collections.abc import Collection
 from pathlib import Path
 
@@ -25,10 +26,14 @@ def shard_info(shard: Shard) -> VideoInfo:
     return VideoInfo(**{key: value for key, value in shard.notes.items() if key != "camera"})
 
 
-def write_index(folder: Path, index: pd.DataFrame) -> None:
-    """Write the index, then drop the shards that it no longer names and a killed run's scraps."""
+def stored_info(path: Path) -> VideoInfo:
+    return VideoInfo(**json.loads(path.read_bytes())["video"])
+
+
+def write_index(folder: Path, index: pd.DataFrame, files: str = "shard") -> None:
+    """Then drop what its column of `files` no longer names, and a killed run's scraps."""
     write_parquet(folder / INDEX, index)
-    wanted = set(index["shard"])
-    for path in [*folder.glob("*.npz"), *folder.glob(".*.partial")]:
+    wanted = set(index[files])
+    for path in [*folder.glob("*.npz"), *folder.glob("*.json"), *folder.glob(".*.partial")]:
         if path.name not in wanted:
             path.unlink()

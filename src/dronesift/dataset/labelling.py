@@ -12,9 +12,8 @@ from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.progress import progress
 from dronesift.dataset.catalogue import CATALOGUE, read_catalogue
 from dronesift.dataset.discovery import find_clips
-from dronesift.dataset.index import read_index, shard_info
+from dronesift.dataset.index import read_index, stored_info
 from dronesift.dataset.pairing import Pairing, label_files, pair_labels
-from dronesift.dataset.shards import Shard
 from dronesift.labels.model import ClipLabels
 from dronesift.labels.placement import Placed, place_all
 from dronesift.labels.reader import unrecognised
@@ -25,9 +24,9 @@ from dronesift.video.info import VideoInfo
 MAX_NAMED = 8
 
 
-def label_dataset(root: Path, frames: Path, settings: LabelSettings) -> pd.DataFrame:
+def label_dataset(root: Path, videos: Path, settings: LabelSettings) -> pd.DataFrame:
     """`clip, frame, label, x, y, w, h, ignore, track`. Unlabelled frames have no row."""
-    index = read_index(frames)
+    index = read_index(videos)
     pairing = pair_labels(root, label_files(root), find_clips(root), settings)
     if pairing.errors:
         raise pairing.errors[0]
@@ -45,7 +44,7 @@ def label_dataset(root: Path, frames: Path, settings: LabelSettings) -> pd.DataF
                     "remove it."
                 )
             continue
-        info = shard_info(Shard(frames / clip.shard))
+        info = stored_info(videos / clip.info)
         placed = label_clip(clip.clip, info, pairing, drone_free, settings)
         notes += placed.notes
         tally.add(placed.tally)

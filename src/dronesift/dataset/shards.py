@@ -1,4 +1,4 @@
-"""A clip's planes in one lossless file, from which any crop of any frames reads quickly.
+"""Frames of a clip in one lossless file, from which any crop of any frames reads quickly.
 
 A shard is an ordinary `.npz`. Each `chunk_N` holds `CHUNK` frames as a table of offsets and
 one zstd block per `TILE` x `TILE` tile. A crop decodes only the tiles under it, so training can
@@ -20,7 +20,7 @@ from dronesift.common.errors import DronesiftError
 from dronesift.common.files import replacing
 from dronesift.common.kernels import kernel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHUNK = 16
 TILE = 64
 
@@ -28,11 +28,15 @@ _zstd = pa.Codec("zstd", 1)
 
 
 def write_shard(
-    path: Path, pictures: Iterable[Array], notes: Callable[[], dict[str, Any]] = dict
+    path: Path,
+    pictures: Iterable[Array],
+    notes: Callable[[], dict[str, Any]] = dict,
+    numbers: list[int] | None = None,
 ) -> None:
     """Store pictures of one shape: RGB (3, h, w) uint8, or flow (2, h, w) int8.
 
-    `notes` is called after the last picture, and comes back as `Shard.notes`.
+    `notes` is called after the last picture, and comes back as `Shard.notes`. `numbers` says which
+    of the clip's frames they are, in order; by default, its first.
     """
     remaining = iter(pictures)
     header: dict[str, Any] = {
@@ -40,6 +44,7 @@ def write_shard(
         "frames": 0,
         "shape": [0, 0, 0],
         "dtype": "u1",
+        "numbers": numbers,
     }
     starts: list[int] = []
     with replacing(path) as scratch, scratch.open("wb") as file, zipfile.ZipFile(file, "w") as npz:
@@ -87,6 +92,7 @@ class Shard:
         if header["version"] > FORMAT_VERSION:
             raise DronesiftError(f"{path}: written by a newer dronesift. Upgrade to read it.")
         self.frames: int = header["frames"]
+        self.stored = np.array(header.get("numbers") or range(self.frames))  # their numbers
         self.channels, self.height, self.width = map(int, header["shape"])
         self.notes: dict[str, Any] = header["notes"]
         self._dtype = np.dtype(header["dtype"])
@@ -94,9 +100,10 @@ class Shard:
 
     def read(self, frames: Iterable[int], region: Region | None = None) -> Array:
         """The frames, in the order asked, as (n, channels, h, w). Zero outside the picture."""
-        wanted = np.fromiter(frames, int)
-        if wanted.min() < 0 or wanted.max() >= self.frames:
-            raise IndexError(f"{self.path} has {self.frames} frames; asked for {wanted}")
+        numbers = np.fromiter(frames, int)
+        wanted = np.searchsorted(self.stored, numbers)
+        if (self.stored.take(wanted, mode="clip") != numbers).any():
+            raise IndexError(f"{self.path} lacks some of the frames {numbers}")
         region = region or (0, 0, self.width, self.height)
         out = np.zeros((len(wanted), self.channels, region[3], region[2]), np.uint8)
         with self.path.open("rb") as file:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dronesift.boxes import XYWH, Array
+from dronesift.boxes import Array
 from dronesift.classes import TARGET
 from dronesift.evaluation.matching import Matches, match
 
@@ -21,7 +21,7 @@ SIZES = {
     "over_32px": (32, math.inf),
 }
 RESAMPLES = 1000
-MISTAKES = 6  # of each kind
+TAIL = 0.025  # on each side of an interval
 
 
 def precision_curve(correct: Array, truths: int) -> Array:
@@ -110,34 +110,25 @@ class Scorer:
             }
             maps = [_mean(of_draw) for of_draw in zip(*aps.values(), strict=True)]
             for metric, values in ((f"ap{suffix}", aps[TARGET]), (f"map{suffix}", maps)):
-                known = [value for value in values if value is not None]
-                enough = known and len(clips) > 1
-                intervals[metric] = np.percentile(known, [2.5, 97.5]).tolist() if enough else None
+                counted = [by_class[TARGET]] if values is aps[TARGET] else by_class.values()
+                witnesses = {clip for matches in counted for clip in matches.truth_clips}
+                intervals[metric] = _interval(values, len(witnesses)) if len(clips) > 1 else None
         return intervals
-
-    def worst_mistakes(self, threshold: float) -> pd.DataFrame:
-        """The surest false drones, and the clips with most missed ones. A loose box is neither."""
-        matches, labels = self.loose[TARGET], self.labels
-        kept = matches.scores >= threshold
-        false = self.detections.loc[matches.rows[kept & ~matches.correct]]
-        drones = labels[(labels["label"] == TARGET) & ~labels["ignore"]]
-        missed = drones.drop(matches.truth_rows[kept & matches.correct])
-        false, missed = (
-            rows.assign(in_clip=rows.groupby("clip")["frame"].transform("size"))
-            for rows in (false, missed)
-        )
-        # The middle one, since at the first and the last the drone may be half out of the picture.
-        missed = missed[missed.groupby("clip").cumcount() == missed["in_clip"] // 2]
-        worst = [
-            missed.nlargest(MISTAKES, "in_clip").assign(kind="miss"),
-            false.drop_duplicates("clip").head(MISTAKES).assign(kind="false alarm"),
-        ]
-        return pd.concat(worst)[["kind", "clip", "frame", "in_clip", "label", "score", *XYWH]]
 
     def pr_curve(self) -> pd.DataFrame:
         matches = self.strict[TARGET]
         precision = precision_curve(matches.correct, len(matches.truth_clips))
         return pd.DataFrame({"recall": RECALLS, "precision": precision})
+
+
+def _interval(resampled: list[float | None], clips: int) -> list[float] | None:
+    """Resampling cannot show a kind of clip that the set lacks. So no interval is surer than that
+    many flawless clips, or hopeless ones, would make it."""
+    if not (known := [value for value in resampled if value is not None]):
+        return None
+    low, high = np.quantile(known, [TAIL, 1 - TAIL]).tolist()
+    proven = TAIL ** (1 / clips)
+    return [min(low, proven), max(high, 1 - proven)]
 
 
 def _resampled_aps(matches: Matches, clips: pd.Index, draws: Array) -> list[float | None]:

@@ -14,6 +14,7 @@ from dronesift.common.errors import warn
 from dronesift.common.files import digest, write_json, write_parquet
 from dronesift.evaluation.detection import Scorer, best_f1_score
 from dronesift.evaluation.events import EventScorer
+from dronesift.evaluation.mistakes import worst_mistakes
 from dronesift.evaluation.replay import FRAME
 from dronesift.evaluation.workload import workload
 from dronesift.models.card import ModelCard
@@ -32,7 +33,7 @@ class Evaluation:
     metrics: dict[str, Any]  # val and test: the headline figures
     details: dict[str, Any]  # val, test and both pooled: by class, by size, intervals
     pr_curve: pd.DataFrame  # on test
-    alarm_curve: pd.DataFrame  # pooled: the event metrics at each of ALARM_SCORES
+    alarm_curve: pd.DataFrame  # pooled: the event metrics at ALARM_SCORES, and at the chosen one
     mistakes: pd.DataFrame  # pooled
     timeline: pd.DataFrame
 
@@ -90,6 +91,7 @@ def evaluate(
         details[name] = metrics[name] | {
             "clips": sets[name]["clip"].nunique(),
             "frames": len(sets[name].drop_duplicates(["clip", "frame"])),
+            "event_threshold": event_score,
             "intervals": scorer.intervals(),
             "by_class": scorer.by_class(score),
             "by_size": scorer.by_size(),
@@ -100,8 +102,11 @@ def evaluate(
         _rounded(headline),
         _rounded(details),
         scorers["test"].pr_curve(),
-        pd.DataFrame({"score": score} | alarms["unseen"].at(score) for score in ALARM_SCORES),
-        scorers["unseen"].worst_mistakes(score),
+        pd.DataFrame(
+            {"score": each, "chosen": each == event_score} | alarms["unseen"].at(each)
+            for each in sorted({*ALARM_SCORES.tolist(), event_score})
+        ),
+        worst_mistakes(scorers["unseen"], score, timeline),
         timeline,
     )
 

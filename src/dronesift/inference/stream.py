@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from itertools import count
 from typing import NamedTuple
 
@@ -53,7 +54,8 @@ class Stream:
 
     A finished model applies its thresholds, gate included. One straight from training reports all
     that scores `settings.min_score`. `only` lets a model without tracks skip other frames.
-    With `clutter`, it also reports what clearly moves and is taken for clutter.
+    With `clutter`, it also reports what clearly moves and is taken for clutter. A `search` takes
+    the place of the model's own, to track another detector's boxes.
     """
 
     def __init__(
@@ -63,6 +65,7 @@ class Stream:
         only: Container[int] | None = None,
         masks: tuple[Mask, ...] = (),
         clutter: bool = False,
+        search: Search | None = None,
     ) -> None:
         self.card = card = model.card
         settings = settings or PredictSettings()
@@ -71,7 +74,7 @@ class Stream:
         self._only = None if card.search.tracks else only
         if not card.search.tracks:  # with them, a faint detection may yet be part of a sure track
             settings = settings.model_copy(update={"min_score": self._min_score})
-        self._search: Search = card.model.part("search").start(model, settings)
+        self._search: Search = search or card.model.part("search").start(model, settings)
         self._clock, self._track_numbers = Clock(USUAL_STEP_S), count()
         self._camera = CameraMotion()
         self._tracker = Tracker((0, 0), card.search.tracker, self._track_numbers)
@@ -227,3 +230,10 @@ def _follows(before: Frame, after: Frame) -> bool:
 def gpu_share(model: StoredModel) -> float:
     """How much of a GPU a stream of this model should be given."""
     return 1 / STREAMS_PER_GPU if model.card.search.uses_gpu else 0
+
+
+def device_of(model: StoredModel) -> str:
+    """In words. Only a model that can use a GPU needs torch."""
+    if not model.card.search.uses_gpu:
+        return "the CPU, in int8"
+    return import_module("dronesift.models.device").device_in_words()

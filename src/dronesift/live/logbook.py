@@ -3,7 +3,6 @@
 import threading
 import time
 from base64 import b64encode
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -13,10 +12,9 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from dronesift.archive.catalogue import COLUMNS, Catalogue, Entry, Gap, Video
-from dronesift.archive.publish import tally, write_outputs
+from dronesift.archive.publish import event_counts, tally, write_outputs
 from dronesift.archive.recordings import FORMAT_VERSION
 from dronesift.archive.results import Results
-from dronesift.classes import ALARMS
 from dronesift.common.errors import DronesiftError, warn
 from dronesift.common.files import write_text
 from dronesift.live.news import Finished, Heartbeat, News, Note, Sighting, Skipped, Status
@@ -204,7 +202,6 @@ class Logbook:
 
     def _summary(self, stopped: bool) -> dict[str, Any]:
         gaps, (found, others) = list(self.catalogue.gaps.values()), tally(self.catalogue)
-        labels = Counter(entry.label for entry in self.catalogue.entries.values())
         lost_s = sum(gap.seconds for gap in gaps)
         state = f"DOWN: {', '.join(self._down)}. " if self._down else ""
         state += (
@@ -221,8 +218,7 @@ class Logbook:
             "hours_lost": lost_s / 3600,
             "detector_work_saved": None,
             "other_files": {},
-            "alarms": sum(labels[label] for label in ALARMS),
-            "events": dict(labels.most_common()),
+            **event_counts(self.catalogue),
             "problems": [_problem(gap) for gap in gaps[: -LISTED_GAPS - 1 : -1]],
             "notes": [f"{_time(wall_s):%Y-%m-%d %H:%M} {text}" for text, wall_s in notes],
         }

@@ -4,11 +4,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from dronesift.common.errors import DronesiftError
+
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 
 def best_device() -> torch.device:
@@ -16,6 +19,27 @@ def best_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+
+
+def device_in_words() -> str:
+    """With the reason, where there is a card that torch cannot use."""
+    if (device := best_device()).type == "cuda":
+        return f"the GPU ({torch.cuda.get_device_name(device)})"
+    if not NVIDIA_DRIVER.exists() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return "the CPU"
+    why = (
+        f"its driver may be too old for CUDA {torch.version.cuda}. Update it, or install a torch"
+        if torch.version.cuda
+        else "this torch is for CPUs alone. Install one"
+    )
+    return f"the CPU, NOT the NVIDIA card: {why} that is built for the driver"
+
+
+def reseed(device: torch.device, seed: int) -> None:
+    """As `torch.manual_seed` does, which is too slow to call at every step."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)
 
 
 def training_precision(device: torch.device) -> torch.autocast:

@@ -59,6 +59,11 @@ class ModelSettings(Settings):
         return [0]
 
     @property
+    def earlier_frames(self) -> tuple[int, ...]:
+        """How far back each other frame is that training reads."""
+        return ()
+
+    @property
     def pictures(self) -> int:
         """In one input: frames, and then the flows between them."""
         frames = len(self.offsets)

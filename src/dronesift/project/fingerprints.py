@@ -12,12 +12,15 @@ from dronesift.models.settings import ModelSettings
 from dronesift.project.params import DetectorSettings, Params
 
 STAGES = Path("stages")
-SHARED_STAGES = "sample", "frames", "labels", "split", "report"
+SHARED_STAGES = "sample", "clips", "frames", "labels", "split", "report"
 
 
 def fingerprints(params: Params) -> dict[str, str]:
     """By the name of the file that dvc.yaml gives each stage."""
     made = {stage: _code(stage) for stage in SHARED_STAGES}
+    made["report"] = digest(made["report"], params.data.path.name, bool(params.sample))
+    reaches = {str(detector.reach()) for detector in params.detectors.values()}
+    made["selection"] = digest(_code("selection"), sorted(reaches))
     made["flow"] = (
         digest(_code("flow"), params.flow.model_dump()) if params.reads_flow else "unused"
     )

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from dronesift.project.params import OUTPUTS, SAMPLE, DetectorSettings, Params, 
 from dronesift.project.stage import PIN, installed_pin
 
 PRESETS = Path(__file__).parent / "presets"
+LINKED = "reflink,hardlink,copy"  # the first that the disk can do
 GITIGNORE = (
     "/.venv/\n/.checkpoints/\n/dvc_plots/\n/dronesift-contact-sheet.jpg\n__pycache__/\n*.partial\n"
 )
@@ -51,6 +53,9 @@ def init_project(
         _run([sys.executable, "-m", "dvc", "init", "--quiet"], folder)
         # Footage can be sensitive, so a project reports nothing about itself unless asked to.
         _run([sys.executable, "-m", "dvc", "config", "core.analytics", "false"], folder)
+        # Hard links would make labels that are `dvc add`ed read-only, so not with footage inside.
+        if data and not data.resolve().is_relative_to(folder.resolve()):
+            _run([sys.executable, "-m", "dvc", "config", "cache.type", LINKED], folder)
     for name, text in files.items():
         write_text(folder / name, text)
     with (folder / ".gitignore").open("a") as gitignore:
@@ -87,7 +92,9 @@ def pipeline_files() -> dict[str, str]:
     ]
     pipeline = (template / "dvc.yaml").read_text(encoding="utf-8")
     return {
-        "dvc.yaml": pipeline.replace("- src/dronesift\n", f"- {PIN}\n"),
+        "dvc.yaml": re.sub(r"# PYTHONPATH .*\n|PYTHONPATH=src ", "", pipeline).replace(
+            "- src/dronesift\n", f"- {PIN}\n"
+        ),
         **{
             path.relative_to(template).as_posix(): path.read_text(encoding="utf-8")
             for path in stages

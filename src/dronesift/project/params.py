@@ -12,8 +12,10 @@ from pydantic import (
     model_validator,
 )
 
+from dronesift.classes import RENDERED_CLASSES
 from dronesift.common.schema import Settings
 from dronesift.common.yaml_files import read_settings
+from dronesift.dataset.selection import Reach
 from dronesift.dataset.settings import SplitSettings
 from dronesift.flow.settings import FlowSettings
 from dronesift.labels.settings import LabelSettings
@@ -29,9 +31,9 @@ from dronesift.training.settings import ClassifierSettings
 # What DVC deletes or rewrites as the stages run.
 SAMPLE = "data/sample"
 OUTPUTS = (
-    "data/frames", "data/flow", "data/weights", "data/predictions", "data/timelines",
-    "data/evaluation", "data/fingerprints", "data/classifiers", "data/pretrained", "models",
-    "metrics", "plots",
+    "data/clip_info", "data/frames", "data/flow", "data/weights", "data/predictions",
+    "data/timelines", "data/evaluation", "data/fingerprints", "data/classifiers",
+    "data/pretrained", "models", "metrics", "plots",
 )  # fmt: skip
 
 # It goes into commands.
@@ -93,6 +95,17 @@ class DetectorSettings(Settings):
 
     def starting_model(self) -> StoredModel | None:
         return load_model(path) if (path := self.train.starting_model) else None
+
+    def other_classes(self) -> tuple[str, ...]:
+        """That it learns, whatever the labels have: the simulator's, and a starting model's."""
+        start = self.starting_model()
+        rendered = RENDERED_CLASSES if self.train.rendered_share else ()
+        return *rendered, *(start.card.classes if start else ())
+
+    def reach(self) -> Reach:
+        start = self.starting_model()
+        step_s = start.card.frame_step_s if start else None
+        return Reach(tuple(self.model.offsets), self.model.earlier_frames, step_s)
 
     @property
     def reads_flow(self) -> bool:

@@ -16,6 +16,7 @@ from dronesift.dataset.catalogue import read_catalogue
 from dronesift.dataset.discovery import Clip, find_clips
 from dronesift.dataset.labelling import condensed, label_clip, no_target_message, orphan_messages
 from dronesift.dataset.pairing import Pairing, label_files, pair_labels
+from dronesift.dataset.selection import Reach
 from dronesift.dataset.shards import CHUNK, encode_chunk
 from dronesift.evaluation.detection import SIZES
 from dronesift.flow.lucas_kanade import grey, quantised_flow
@@ -27,6 +28,7 @@ from dronesift.report.drawing import panel
 from dronesift.video.info import VideoInfo
 from dronesift.video.reader import read_info
 
+WIDEST = Reach((-8, *range(-4, 5), 8))  # what all the models of a preset read
 MAX_PANELS = 240
 MAX_ALIGNED_BOXES = 5000
 
@@ -143,10 +145,12 @@ def _audit_clip(job: _Job) -> tuple[ClipAudit, str | None, Array | None]:
                 f"{clip.path}: damaged ({info.damage[0]}). Only its first {info.usable_frames} "
                 "frames can be trained on."
             )
-        content, result.shard_bytes = clip.digest(), _shard_bytes(clip, info)
+        content = clip.digest()
         labels, result.notes, result.tally = label_clip(
             clip.name, info, job.pairing, job.drone_free, job.settings
         )
+        stored = WIDEST.at_the_rate_of([info]).frames(info, labels["frame"].unique())
+        result.shard_bytes = _shard_bytes(clip, info) * len(stored)
         if info.guessed_fps:
             result.notes.append(
                 f"{clip.name}: has no timestamps, so {info.guessed_fps:.4g} fps is a guess."
@@ -192,11 +196,7 @@ def _look_at_boxes(
 
 
 def _shard_bytes(clip: Clip, info: VideoInfo) -> int:
-    """From the first chunk, packed as the pipeline would pack it."""
+    """For each frame: from the first chunk, packed as the pipeline would pack it."""
     frames = [frame.rgb() for frame in islice(clip.reader(), min(CHUNK, info.usable_frames))]
     flows = [quantised_flow(grey(a), grey(b), FlowSettings()) for a, b in pairwise(frames)]
-    return sum(
-        len(encode_chunk(chunk)) * info.usable_frames // len(chunk)
-        for chunk in (frames, flows)
-        if chunk
-    )
+    return sum(len(encode_chunk(chunk)) // len(chunk) for chunk in (frames, flows) if chunk)

@@ -33,7 +33,8 @@ def detections(
 def flows(frames: Mapping[str, Shard], labels: pd.DataFrame, settings: FlowSettings) -> Array:
     panels = []
     for clip, frame, rows in _examples(labels, 6):
-        before, after = frames[clip].read([max(frame - 1, 0), frame])
+        stored = frames[clip].stored
+        before, after = frames[clip].read([stored[stored < frame].max(initial=stored[0]), frame])
         flow = quantised_flow(grey(before), grey(after), settings)
         hsv = np.ascontiguousarray(flow_to_hsv(flow).transpose(1, 2, 0))
         colours = cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL).transpose(2, 0, 1)

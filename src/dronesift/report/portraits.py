@@ -30,6 +30,10 @@ def loop_file(name: str) -> str:
     return f"pictures/{name}-loop.jpg"
 
 
+def picture_files(name: str) -> tuple[str, str]:
+    return scene_file(name), loop_file(name)
+
+
 @dataclass
 class _Filming:
     frame: int

@@ -1,7 +1,8 @@
 """The models' figures, side by side."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -19,10 +20,34 @@ GATE = {
 }  # fmt: skip
 PREDICTOR = {"psnr_empty": "PSNR of empty frames", "psnr_drone": "PSNR of drone frames"}
 ALARM_COLUMNS = {
-    "flights": "Flights", "flights_detected": "Detected", "first_alarm_s": "First alarm (s)",
+    "event_threshold": "Threshold", "flights": "Flights", "flights_detected": "Share found",
+    "first_alarm_s": "First alarm (s)",
     "hours": "Hours", "false_alarms": "False alarms", "false_alarms_per_hour": "An hour",
     "false_alarms_per_hour_upper": "At most (95%)",
 }  # fmt: skip
+MEANINGS = {  # of the headings that need one
+    "P": "Precision: the share of drone boxes that are right. A wrong one is a false box.",
+    "R": "Recall: the share of labelled drones that get a box.",
+    "F1": "The harmonic mean of precision and recall.",
+    "Drone AP": "Average precision over all thresholds. A box must overlap its label by half.",
+    "mAP": "The mean of each class's AP.",
+    "Drone AP loose": "An overlap of a tenth will do, so it asks only: found, and named rightly?",
+    "mAP loose": "The mean of each class's loose AP.",
+    "Threshold": "The score from which a track becomes an event.",
+    "Flights": "Labelled drones, each counted once from its arrival to its leaving.",
+    "Share found": "Of the flights, those that raise an alarm.",
+    "First alarm (s)": "The median time from a flight's first frame to its alarm.",
+    "Hours": "Of labelled footage.",
+    "False alarms": "Whole events, called drone or unknown, that are on no labelled drone.",
+    "An hour": "False alarms for each hour of footage.",
+    "At most (95%)": "The highest true rate that so few false alarms leave plausible.",
+    "Workload reduction": "The share of frames that the gate keeps from the detector.",
+    "Empty frames skipped": "Of the frames with no object, those that the gate keeps back.",
+    "Drone frames kept": "Of the frames with a drone, those that the gate lets through.",
+    "Net compute saved": "Against searching every pixel, with the gate's own cost counted.",
+    "PSNR of empty frames": "How well the gate predicts a frame with no object, in dB.",
+    "PSNR of drone frames": "The same with a drone. The gate works if this is lower.",
+}
 MAX_TIMELINE_POINTS = 2000
 
 
@@ -71,9 +96,10 @@ def _aps(title: str, by_kind: Mapping[str, Any]) -> Table:
     return Table(title, [f"{kind} ({count})" for kind, count in boxes.items()], rows)
 
 
-def summary_page(details: Mapping[str, Any]) -> str:
+def summary_page(details: Mapping[str, Any], headline: Sequence[str] = ()) -> str:
     page = [
         "# Results",
+        *map(_plain, headline),
         "Brackets are 95% intervals from resampling clips. Thresholds are from validation.",
     ]
     for title, tables in sections(details).items():
@@ -104,9 +130,17 @@ def cell(value: float | None, interval: list[float] | None = None) -> str:
         return "n/a"
     digits = 0 if isinstance(value, int) else 1 if value >= 10 else 3
     text = f"{value:.{digits}f}"
-    return text + (f" [{interval[0]:.2f}, {interval[1]:.2f}]" if interval else "")
+    if not interval:
+        return text
+    # Outwards, so that rounding never leaves the value outside.
+    low, high = math.floor(round(100 * interval[0], 6)), math.ceil(round(100 * interval[1], 6))
+    return f"{text} [{low / 100:.2f}, {high / 100:.2f}]"
 
 
 def _plain(text: str) -> str:
-    """A class name stays text, whatever markup is in it."""
-    return re.sub(r"[^\w ()%-]", lambda found: f"&#{ord(found[0])};", text)
+    """A user's name for something stays text, whatever markup is in it."""
+    return re.sub(
+        r"[^\w ()%.,/\[\]:-]|(?<=\])[(\[:]|:(?=/)|(?<=www)\.",
+        lambda found: f"&#{ord(found[0])};",
+        text,
+    )

@@ -114,7 +114,7 @@ class Folder:
                 "camera": video.camera,
             },
             "file": {"files": glob.escape(video.file)},
-        }[scope]
+        }["camera" if self.catalogue.live else scope]  # a live clip is never searched again
         mask = Mask(**where, stream=video.stream, size=video.size, polygon=polygon)
         with FileLock(self.results.state / "masks.lock"):
             if hidden_share((*self.masks_of(source), mask), video.size) == 1:

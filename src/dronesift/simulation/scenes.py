@@ -22,8 +22,6 @@ from dronesift.simulation.scenery import (
     sky,
 )
 
-RENDERED_CLASSES = sorted({kind.label for kind in FLYERS})
-
 
 class Stage(NamedTuple):
     side: int

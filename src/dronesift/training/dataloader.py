@@ -57,11 +57,15 @@ class _Calls(Dataset[Loaded], Generic[Loaded]):
 def _loaded(
     load: Callable[..., Loaded], wanted: Iterable[Any], device: torch.device, ahead: int
 ) -> Iterator[Loaded]:
+    loaders = _share_cores(device)
+    # A fork would copy the state of CUDA's and NCCL's threads, and can hang on it.
+    may_fork = device.type == "cpu" and distributed.world_size() == 1
     loader: DataLoader[Loaded] = DataLoader(
         _Calls(load),
         batch_size=None,
         sampler=wanted,
-        num_workers=_share_cores(device),
+        num_workers=loaders,
+        multiprocessing_context="forkserver" if loaders and not may_fork else None,
         collate_fn=_unchanged,
         pin_memory=device.type == "cuda",
     )

@@ -1,9 +1,9 @@
 """The training split's frames and boxes, arranged for drawing from at random."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import median_low
 
 import cv2
 import numpy as np
@@ -13,9 +13,8 @@ from dronesift.boxes import XYWH, Array
 from dronesift.classes import CLUTTER, TARGET
 from dronesift.common.errors import DronesiftError
 from dronesift.dataset.index import open_shards, shard_info
+from dronesift.dataset.selection import Reach
 from dronesift.models.losses import IGNORED
-from dronesift.models.weights import TrainingCard
-from dronesift.simulation.scenes import RENDERED_CLASSES
 from dronesift.video.window import nearest_frames
 
 CLUTTER_CELL = 16
@@ -41,16 +40,15 @@ class Footage:
         labels: pd.DataFrame,
         frames: Path,
         flow: Path | None = None,
-        rendered: bool = False,
-        start: TrainingCard | None = None,
+        other_classes: Collection[str] = (),
+        reach: Reach | None = None,
     ) -> None:
-        """It gains the simulator's classes if `rendered`, and those of a model to `start` from."""
+        """It keeps to a model's `reach`, so that what is stored for others changes nothing."""
         labels = labels.sort_values(["clip", "frame"], kind="stable", ignore_index=True)
         self._is_clutter = ((labels["label"] == CLUTTER) & ~labels["ignore"]).to_numpy()
         counted = labels["label"].where(~labels["ignore"] & ~self._is_clutter)
         own = sorted(counted.dropna().unique())
-        others = [*(RENDERED_CLASSES if rendered else ()), *(start.classes if start else ())]
-        self.classes: list[str] = sorted({*own, *others})
+        self.classes: list[str] = sorted({*own, *other_classes})
         if TARGET not in own:
             raise DronesiftError(
                 f"The training split has no {TARGET!r} box (its classes: {own}). If yours "
@@ -60,11 +58,16 @@ class Footage:
         self.frames = open_shards(frames, clips)
         self.flow = open_shards(flow, clips) if flow else {}
         videos = {clip: shard_info(shard) for clip, shard in self.frames.items()}
-        self.times = {
-            clip: video.times[: self.frames[clip].frames] for clip, video in videos.items()
+        self.reach = (reach or Reach()).at_the_rate_of(videos.values())
+        assert self.reach.step_s
+        self.frame_step_s = self.reach.step_s
+        self._kept = {
+            clip: self.reach.frames(videos[clip], rows.unique())
+            if reach
+            else self.frames[clip].stored
+            for clip, rows in labels.groupby("clip")["frame"]
         }
-        rates = [video.fps for video in videos.values() if video.fps]
-        self.frame_step_s = (start and start.frame_step_s) or 1 / median_low(rates or [30])
+        self._times = {c: np.take(videos[c].times, kept).tolist() for c, kept in self._kept.items()}
 
         first_of_frame = ~labels.duplicated(["clip", "frame"]).to_numpy()
         self._starts = np.append(np.flatnonzero(first_of_frame), len(labels))
@@ -113,10 +116,9 @@ class Footage:
 
     def nearest(self, labelled: LabelledFrame, times: Array) -> Array:
         """The frames nearest to these times, which are in seconds from the labelled one."""
-        step_s = self.frame_step_s
-        return np.array(
-            nearest_frames(self.times[labelled.clip], labelled.frame, times / step_s, step_s)
-        )
+        step_s, kept = self.frame_step_s, self._kept[labelled.clip]
+        middle = int(np.searchsorted(kept, labelled.frame))
+        return kept[nearest_frames(self._times[labelled.clip], middle, times / step_s, step_s)]
 
     def followed(
         self, labelled: LabelledFrame, box: Array, frames: Array
@@ -155,7 +157,8 @@ class Footage:
         """A point, drawn by how much detail the clip has there: false alarms come from detail."""
         if clip not in self._detail:
             shard = self.frames[clip]
-            detail = np.abs(cv2.Laplacian(shard.read([shard.frames // 2])[0, 1], cv2.CV_32F))
+            middle = self._kept[clip][len(self._kept[clip]) // 2]
+            detail = np.abs(cv2.Laplacian(shard.read([middle])[0, 1], cv2.CV_32F))
             cells = -(-shard.width // CLUTTER_CELL), -(-shard.height // CLUTTER_CELL)
             coarse = np.sqrt(cv2.resize(detail, cells, interpolation=cv2.INTER_AREA)) + 1e-3
             self._detail[clip] = np.cumsum(coarse).reshape(coarse.shape)
@@ -169,7 +172,8 @@ def _drawn(running: Array, rng: np.random.Generator) -> int:
     return int(np.searchsorted(running, rng.random() * running[-1]))
 
 
-def held_out(labels: pd.DataFrame, frames: Path, classes: list[str]) -> Footage | None:
+def held_out(labels: pd.DataFrame, frames: Path, training: Footage) -> Footage | None:
     """Footage to calibrate on, if it has a drone. Classes that training lacked are ignored."""
-    labels = labels.assign(ignore=labels["ignore"] | ~labels["label"].isin(classes))
-    return Footage(labels, frames) if (labels["label"][~labels["ignore"]] == TARGET).any() else None
+    labels = labels.assign(ignore=labels["ignore"] | ~labels["label"].isin(training.classes))
+    has_target = (labels["label"][~labels["ignore"]] == TARGET).any()
+    return Footage(labels, frames, reach=training.reach) if has_target else None

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import torch
 from torch import nn
@@ -13,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from dronesift.common.errors import DronesiftError
 from dronesift.common.progress import progress
-from dronesift.models.device import out_of_memory_means, training_precision
+from dronesift.models.device import device_in_words, out_of_memory_means, reseed, training_precision
 from dronesift.models.losses import Losses
 from dronesift.models.settings import Schedule
 from dronesift.training import distributed
@@ -22,6 +23,7 @@ from dronesift.training.checkpoints import Checkpoint
 from dronesift.training.dataloader import load_batches
 
 MAX_GRADIENT_NORM = 10.0
+SHOWN_LOSSES = 50  # the latest, whose mean is shown
 
 
 @dataclass
@@ -53,22 +55,18 @@ def fit(objective: Objective, batches: Batches, checkpoint: Checkpoint, name: st
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         history.losses, batches.hard = state["history"].tolist(), state["hard"]
-        if distributed.is_main_process():
-            print(f"{name}: resuming at step {len(history.losses)} of {steps}", file=sys.stderr)
 
     shared = DistributedDataParallel(objective) if distributed.world_size() > 1 else objective
     remaining = range(len(history.losses), steps)
     loaded = _with_mining(network, batches, remaining)
     with out_of_memory_means(f"In params.yaml, raise {name}.accumulate or lower {name}.batch."):
         for step in (
-            progress(remaining, name, len(remaining))
-            if distributed.is_main_process()
-            else remaining
+            _shown(remaining, name, history) if distributed.is_main_process() else remaining
         ):
             started = time.perf_counter()
             pieces = next(loaded)
             history.waiting_s.append(time.perf_counter() - started)
-            torch.default_generator.manual_seed(schedule.seed + step)  # baselines draw from it
+            reseed(pieces[0].pictures.device, schedule.seed + step)  # baselines draw at random
             loss = accumulate_gradients(shared, pieces)
             if not math.isfinite(loss):
                 raise DronesiftError(f"Diverged at step {step + 1}. Lower {name}.learning_rate.")
@@ -85,6 +83,18 @@ def fit(objective: Objective, batches: Batches, checkpoint: Checkpoint, name: st
                 )
     network.eval()
     return history
+
+
+def _shown(steps: range, name: str, history: History) -> Iterator[int]:
+    print(f"{name}: on {device_in_words()}", file=sys.stderr)
+    if steps.start:
+        print(f"{name}: resuming at step {steps.start} of {steps.stop}", file=sys.stderr)
+
+    def recent_loss() -> str:
+        return f"loss {fmean(history.losses[-SHOWN_LOSSES:]):.4g}"
+
+    yield from progress(steps, name, len(steps), note=recent_loss)
+    print(f"{name}: {steps.stop} steps, {recent_loss()}", file=sys.stderr)
 
 
 def _with_mining(network: nn.Module, batches: Batches, steps: range) -> Iterator[list[Batch]]:
@@ -112,9 +122,8 @@ def accumulate_gradients(objective: nn.Module, pieces: list[Batch]) -> float:
         totals[1] += divisor
     total, whole = distributed.all_reduce(totals).tolist()
     gradients = [p.grad for p in objective.parameters() if p.grad is not None]
-    torch._foreach_mul_(
-        gradients, distributed.world_size() / whole
-    )  # the processes' were averaged, not added
+    # The processes' were averaged, not added.
+    torch._foreach_mul_(gradients, distributed.world_size() / whole)
     return total / whole
 
 

@@ -7,10 +7,16 @@ from pydantic import model_validator
 from dronesift.models.settings import ModelSettings
 
 SSD_SIZE = (300, 300)
+NAMES = {
+    "faster_rcnn": "Faster R-CNN",
+    "cascade_rcnn": "Cascade R-CNN",
+    "efficientdet": "EfficientDet",
+}
+EFFICIENTDETS = {(1.0, 1.0): "EfficientDet-D0", (1.0, 1.1): "EfficientDet-D1"}
 
 
 class BaselineSettings(ModelSettings):
-    backbone: Literal["faster_rcnn", "ssd"]
+    backbone: Literal["faster_rcnn", "cascade_rcnn", "efficientdet", "ssd"]
     input: Literal["frames"] = "frames"
 
     @model_validator(mode="after")
@@ -21,4 +27,8 @@ class BaselineSettings(ModelSettings):
 
     @property
     def method(self) -> str:
-        return "SSD" if self.backbone == "ssd" else "Faster R-CNN" + self.scaling
+        if self.backbone == "ssd":
+            return "SSD"
+        if self.backbone == "efficientdet" and (self.width, self.depth) in EFFICIENTDETS:
+            return EFFICIENTDETS[self.width, self.depth]
+        return NAMES[self.backbone] + self.scaling

@@ -28,6 +28,10 @@ class CudmSettings(YoloSettings):
     predictor: FramePredictorSettings
 
     @property
+    def earlier_frames(self) -> tuple[int, ...]:
+        return tuple(range(self.predictor.reach, 0, -self.predictor.spacing))
+
+    @property
     def span(self) -> int:
         return max(self.offsets[-1], self.predictor.reach) + 1 + self.offsets[-1]
 

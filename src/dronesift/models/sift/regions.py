@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -26,6 +27,8 @@ EDGE_PX = 12  # and what it finds nearer than this to a cut edge is only part of
 SMALLEST_PX, LARGEST_PX = 30, 110
 LARGE_CHANGE = 0.03  # the share of a coarse region's cells that must change for it to be searched
 MAX_SHARE = 0.8  # of the picture; past this, one pass over all of it is cheaper than regions
+CREEP_MEMORY = 3  # comparisons
+MAX_CREEPERS = 6  # that are looked at, the strongest first
 PAN_SWEEP_PX = 48  # of new scene that has come into view
 MAX_TILE_PX, TILE_OVERLAP_PX = 1024, 64  # of a sweep, which bounds its memory
 
@@ -45,6 +48,9 @@ class RegionProposer:
     def __init__(self, settings: SiftSearchSettings) -> None:
         self.settings = settings
         self._gate = ChangeGate(settings)
+        # The background keeps up with a faint speck that creeps, so a slower one is kept too.
+        slowly = {"compare_s": settings.creep_s, "background_s": CREEP_MEMORY * settings.creep_s}
+        self._creep_gate = ChangeGate(settings.model_copy(update=slowly))
         self._busy: BusyPlaces | None = None
         self._followed = 0
         self._swept_s = self._looked_coarsely_s = -math.inf
@@ -78,11 +84,27 @@ class RegionProposer:
                 if change.time_s == frame.time_s:
                     busy.note(np.vstack([points, drowned]), frame.time_s)
                 wanted += self._round_changes(busy, points, drowned, frame.time_s, scales)
+                wanted += self._round_creepers(frame, camera, hidden, wanted, expected)
             wanted = list(dict.fromkeys(wanted))
             if (share := _work(wanted) / _work(sweep)) < MAX_SHARE:
                 return wanted, share
         self._swept_s, self._swept_from = frame.time_s, camera
         return _unhidden(sweep, hidden)
+
+    def _round_creepers(
+        self,
+        frame: Frame,
+        camera: Offset,
+        hidden: Array | None,
+        wanted: list[RegionOfInterest],
+        expected: Array,
+    ) -> list[RegionOfInterest]:
+        change = self._creep_gate.update(frame, camera, hidden=hidden)
+        if change.time_s != frame.time_s or change.disturbed or not self._busy:
+            return []
+        points = _unexplained(change.points, wanted, expected, frame.size)
+        points = points[~self._busy.holds(points)]
+        return list(islice(_round_points(points, MIN_REGION_PX, frame.size), MAX_CREEPERS))
 
     def _round_changes(
         self, busy: BusyPlaces, points: Array, drowned: Array, time_s: float, scales: list[int]
@@ -100,13 +122,15 @@ class RegionProposer:
         if len(points) and time_s - self._looked_coarsely_s >= self.settings.disturbed_sweep_s:
             self._looked_coarsely_s = time_s
             wanted += [roi for s in scales[1:] for roi in _round_large_changes(points, s, picture)]
-        room = math.prod(picture) / REGION_PX**2  # a sweep would be cheaper long before
-        while len(points) and len(wanted) < room:
-            wanted.append(_around(points[0, 0], points[0, 1], REGION_PX, 1, picture))
-            points = points[1:][
-                ~inside(points[1:], np.array(wanted[-1].region), picture, MARGIN_PX)
-            ]
-        return wanted
+        room = math.ceil(math.prod(picture) / REGION_PX**2)  # a sweep would be cheaper long before
+        return [*wanted, *islice(_round_points(points, REGION_PX, picture), room)]
+
+
+def _round_points(points: Array, side: int, picture: Size) -> Iterator[RegionOfInterest]:
+    """In their order, until each is well inside one."""
+    while len(points):
+        yield (roi := _around(points[0, 0], points[0, 1], side, 1, picture))
+        points = points[1:][~inside(points[1:], np.array(roi.region), picture, MARGIN_PX)]
 
 
 def _unexplained(

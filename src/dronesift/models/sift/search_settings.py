@@ -19,6 +19,7 @@ class SiftSearchSettings(SearchSettings):
     noise_factor: PositiveFloat = 2.5
     compare_s: PositiveFloat = 0.06
     background_s: PositiveFloat = 0.4
+    creep_s: PositiveFloat = 1.0
     sweep_s: PositiveFloat = 15.0
     disturbed_sweep_s: PositiveFloat = 0.12
     max_wait_s: NonNegativeFloat = 0.75

@@ -4,22 +4,24 @@ predict:
   min_score: 0.005
   nms_iou: 0.3
 
+# `accumulate` cuts a batch into pieces that fit the first paper's card of 12 GB. The three that it
+# compares have the same, since BatchNorm sees one piece at a time.
 detectors:
   single_frame:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 1, resize: [1920, 1080]}
-    train: {epochs: 500, batch: 8, accumulate: 1, echo: 4, learning_rate: 0.001, loss: varifocal}
+    train: {epochs: 500, batch: 8, accumulate: 4, echo: 4, learning_rate: 0.001, loss: varifocal}
     search: {}
     thresholds: {score: null} # null: the best F1 on validation
 
   multi_frame:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 9, resize: [1920, 1080]}
-    train: {epochs: 500, batch: 8, accumulate: 1, echo: 4, learning_rate: 0.001, loss: varifocal}
+    train: {epochs: 500, batch: 8, accumulate: 4, echo: 4, learning_rate: 0.001, loss: varifocal}
     search: {}
     thresholds: {score: null}
 
   spatiotemporal:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: flow, window: 9, resize: [1920, 1080]}
-    train: {epochs: 500, batch: 8, accumulate: 1, echo: 4, learning_rate: 0.001, loss: varifocal}
+    train: {epochs: 500, batch: 8, accumulate: 4, echo: 4, learning_rate: 0.001, loss: varifocal}
     search: {}
     thresholds: {score: null}
 

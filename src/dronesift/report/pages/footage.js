@@ -62,7 +62,7 @@ function pickTool(tool) {
   byId("stage").className = tool && "pointing";
   byId("drawing").hidden = tool !== "ignore";
   byId("finish").disabled = true;
-  const scopes = camera ? [["camera", `on camera ${camera}`], ["file", "in this file"]]
+  const scopes = camera ? [["camera", `on camera ${camera}`], ...data.live ? [] : [["file", "in this file"]]]
     : [["file", "in this file"], ["folder", `in all of this size in ${name.includes("/") ? "its folder" : "the scan"}`]];
   byId("scope").replaceChildren(...scopes.map(([value, text]) => element("option", { value }, text)));
   hint({ missed: "Pause where the drone shows, and click on it.", ignore: "Click on each corner, then save it." }[tool] ?? "");
