@@ -130,3 +130,11 @@ def test_an_id_does_not_depend_on_the_threshold():
 def test_the_threshold_leaves_room_for_a_new_camera_and_loses_no_flight(drone, false, threshold):
     found = seen(range(100, 150), score=drone) + seen(range(300, 350), THERE, score=false)
     assert scored(found, range(100, 150)).threshold_for(false_alarms_per_hour=20) == threshold
+
+
+@pytest.mark.parametrize(("rest", "label"), [((0.3, 0.25, 0.25), "unknown"), ((0.8, 0, 0), "bird")])
+def test_what_may_be_anything_may_be_a_drone(rest, label):
+    classes, chances = ("drone", "bird", "airplane", "helicopter"), np.array([[0.2, *rest]])
+    found = Detections(classes, np.array([HERE]), np.ones(1), chances, np.zeros(1, int), np.ones(1))
+    ((_, event),) = EventBuilder(0.5).update(0, 1, found)
+    assert event.label == label

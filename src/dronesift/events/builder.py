@@ -93,9 +93,11 @@ class EventBuilder:
         target = _target_chance(classes, chances)
         if target >= self.settings.target_chance:
             return TARGET
-        if target >= self.settings.unknown_chance:
+        # Against its likeliest rival alone: a speck that may be anything may be a drone.
+        rivals = {name: c for name, c in zip(classes, chances, strict=True) if name != TARGET}
+        if target >= self.settings.unknown_chance * (target + max(rivals.values(), default=0)):
             return UNKNOWN
-        return classes[chances.index(max(chances))]
+        return max(rivals, key=rivals.__getitem__)
 
     def _end(self, before_s: float) -> list[News]:
         over = [track for track, (_, seen_s) in self._open.items() if seen_s < before_s]
