@@ -57,11 +57,12 @@ def stepped(prepared, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("settings", MODELS, ids=lambda settings: settings.method)
-def test_it_trains_a_step_saves_loads_and_predicts(settings, stepped, footage, tmp_path):
+def test_it_trains_a_step_saves_loads_and_predicts(settings, stepped, prepared, footage, tmp_path):
     train = TrainSettings(
         steps=1, batch=2, crop=None if settings.resize else 64, learning_rate=1e-5
     )
-    stepped(settings, train).save(tmp_path / "model")
+    boxes = prepared[2].dropna(subset="label")  # SSD learns nothing from an empty frame
+    stepped(settings, train, boxes).save(tmp_path / "model")
     stream = Stream(load_model(tmp_path / "model"), PredictSettings(min_score=1e-6), only={1})
     (tmp_path / "model").unlink()
     _, result, _ = stream.run(islice(ClipReader(footage / "synthetic_000.mp4"), 3))

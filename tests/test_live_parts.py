@@ -1,6 +1,9 @@
 """The parts of `watch` that need no server."""
 
+import threading
 import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import av
 import drawn
@@ -16,9 +19,11 @@ from dronesift.common.errors import DronesiftError
 from dronesift.live.addresses import Address
 from dronesift.live.health import BLANK, FROZEN, PictureCheck
 from dronesift.live.pace import Pace
-from dronesift.live.packets import Timeline
+from dronesift.live.packets import CameraDown, Timeline
 from dronesift.live.retention import make_room
 from dronesift.live.settings import STREAMS, cameras_of
+from dronesift.live.streams import NetworkStream
+from dronesift.live.worker import _decoder
 from dronesift.review.folder import Folder
 from dronesift.video.decoder import Decoder
 from dronesift.video.writer import write_video
@@ -146,3 +151,29 @@ def test_a_mask_that_is_drawn_on_a_live_clip_is_for_its_camera(scope, tmp_path):
     Folder(tmp_path).add_mask("a", scope, ((0, 0), (9, 0), (9, 9)))
     (mask,) = drawn_masks(results)
     assert mask.covers("gate", "gate") and not mask.covers("yard", "yard")
+
+
+@pytest.mark.parametrize(
+    ("name", "container", "codec", "pixels"),
+    [("live.m3u8", "hls", "libx264", "yuv420p"), ("live.mjpg", "mpjpeg", "mjpeg", "yuvj420p")],
+)
+def test_an_http_camera_gives_its_pictures_in_order(name, container, codec, pixels, tmp_path):
+    with av.open(str(tmp_path / name), "w", container) as video:
+        stream = video.add_stream(codec, 25, width=64, height=48, pix_fmt=pixels)
+        for shade in range(20, 220, 4):
+            picture = av.VideoFrame.from_ndarray(np.full((48, 64, 3), shade, np.uint8), "rgb24")
+            video.mux(stream.encode(picture))
+        video.mux(stream.encode())
+    files, shades = partial(SimpleHTTPRequestHandler, directory=tmp_path), []
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        address = Address.parse(f"http://127.0.0.1:{server.server_port}/{name}", STREAMS, "source")
+        packets = []
+        with pytest.raises(CameraDown):  # a stream has no proper end
+            packets += NetworkStream(address, threading.Event()).packets()
+        server.shutdown()
+    decoder = _decoder(packets[0].codec)
+    for packet in [*(packet.for_ffmpeg() for packet in packets), None]:
+        shades += [picture.to_ndarray(format="rgb24").mean() for picture in decoder.decode(packet)]
+    assert shades == pytest.approx(list(range(20, 220, 4)), abs=3)
+    assert (np.diff([packet.decoded_s for packet in packets]) > 0).all()

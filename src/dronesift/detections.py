@@ -58,3 +58,9 @@ class Detections:
         boxes = clip_boxes(self.boxes, width, height)
         order = np.argsort(-self.scores, kind="stable")
         return replace(self, boxes=boxes)[order[areas(boxes)[order] > 0]]
+
+
+def against_its_rival(probabilities: Array, number: int) -> Array:
+    """For each row, one class's chance if only the likeliest other class were possible."""
+    own, rival = probabilities[:, number], np.delete(probabilities, number, 1).max(1, initial=0)
+    return own / np.maximum(own + rival, 1e-12)

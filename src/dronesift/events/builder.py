@@ -6,10 +6,12 @@ from itertools import count
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from dronesift.boxes import Array
 from dronesift.classes import TARGET, UNKNOWN
 from dronesift.common.files import digest
-from dronesift.detections import Detections
+from dronesift.detections import Detections, against_its_rival
 from dronesift.events.event import Event, Point
 from dronesift.events.settings import MIN_LENGTH_S, EventSettings
 
@@ -90,14 +92,12 @@ class EventBuilder:
         return Event(f"ev-{name}", next(self._numbers), track)
 
     def _label(self, classes: tuple[str, ...], chances: list[float]) -> str:
-        target = _target_chance(classes, chances)
-        if target >= self.settings.target_chance:
+        target, settings = _target_chance(classes, chances), self.settings
+        if target >= settings.target_chance:
             return TARGET
-        # Against its likeliest rival alone: a speck that may be anything may be a drone.
-        rivals = {name: c for name, c in zip(classes, chances, strict=True) if name != TARGET}
-        if target >= self.settings.unknown_chance * (target + max(rivals.values(), default=0)):
-            return UNKNOWN
-        return max(rivals, key=rivals.__getitem__)
+        # A speck that may be anything may be a drone.
+        doubt = target and against_its_rival(np.array([chances]), classes.index(TARGET))[0]
+        return UNKNOWN if doubt >= settings.unknown_chance else classes[np.argmax(chances)]
 
     def _end(self, before_s: float) -> list[News]:
         over = [track for track, (_, seen_s) in self._open.items() if seen_s < before_s]

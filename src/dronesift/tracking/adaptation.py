@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dronesift.boxes import Array
+from dronesift.detections import against_its_rival
 from dronesift.tracking.head import name, parts
 
 # How much a site's verdicts weigh against the rehearsal. The first that keeps the rest is used.
@@ -95,7 +96,7 @@ class Adapter:
         """A track goes by most of its impressions."""
         flying, chances = name(head, examples.impressions)
         said = np.where(flying >= 0.5, chances.argmax(1), len(head) - 1)
-        alarm = (flying >= 0.5) & (chances[:, self.target] >= self.alarm_chance)
+        alarm = (flying >= 0.5) & (against_its_rival(chances, self.target) >= self.alarm_chance)
         _, first, track, count = np.unique(examples.tracks, True, True, True)
         right, alarmed = (
             np.bincount(track, each) > count / 2 for each in (said == examples.classes, alarm)
