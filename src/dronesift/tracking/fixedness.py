@@ -1,6 +1,9 @@
 """Has a track moved, or is it a mark in the scene or on the lens?"""
 
 import math
+from collections import deque
+
+import numpy as np
 
 from dronesift.boxes import Array
 from dronesift.tracking.crops import Crop, cut
@@ -9,6 +12,7 @@ from dronesift.tracking.track import Track
 from dronesift.video.window import Offset
 
 MOVED_PLACES = 4  # one slip of the tracker or one passing car gives a fixed mark a second
+DRIFT_CROPS = 5  # at least, that a median place is from
 STILL_THERE = 0.5  # the share of a crop's contrast that is found in its old place again
 
 
@@ -23,7 +27,11 @@ def note_place(track: Track, luma: Array, camera: Offset, settings: NamingSettin
     x, y = seen.crops[-1].centre
     if len(seen.crops) > 1 and _has_hopped(seen.crops[-2], seen.camera, (x, y), luma, camera):
         seen.places = [], []
+        seen.trail.clear()
+    if camera != seen.camera:
+        seen.trail.clear()
     seen.camera = camera
+    seen.trail.append((x, y))
     # Among many marks, some will seem to stir. Roll and zoom are not taken out, for one.
     within = settings.fixed_among if seen.neighbours >= settings.among else settings.fixed_within
     apart = math.hypot(within * track.size, 1)
@@ -33,6 +41,17 @@ def note_place(track: Track, luma: Array, camera: Offset, settings: NamingSettin
             places.append((now_s, here))
         del places[:-MOVED_PLACES]
     seen.fixedness = min((MOVED_PLACES - min(map(len, seen.places))) / 2, 1)
+    if _has_drifted(seen.trail, settings.drift * apart):
+        seen.fixedness = 0
+
+
+def _has_drifted(trail: deque[Offset], least_px: float) -> bool:
+    """Steadily, as a hovering drone does. A mark's place only jitters or jumps."""
+    if len(trail) < 3 * DRIFT_CROPS or math.dist(trail[0], trail[-1]) < least_px:
+        return False
+    thirds = np.array_split(np.array(trail), 3)
+    first, second = np.diff([np.median(third, axis=0) for third in thirds], axis=0)
+    return bool(first @ second > (least_px / 2) ** 2)
 
 
 def _has_hopped(before: Crop, then: Offset, here: Offset, luma: Array, now: Offset) -> bool:

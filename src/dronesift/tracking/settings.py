@@ -26,6 +26,7 @@ class TrackerSettings(Settings):
     glance_objectness: Share = 0.15
     follow_objectness: Share = 0.4
     follow_target_score: Share = 0.15
+    trial_s: NonNegativeFloat = 1.5  # for a promising track to show that it moves
     rest_s: NonNegativeFloat = 0.4
     pursue_s: NonNegativeFloat = 0.8
     coast_s: NonNegativeFloat = 0.055
@@ -46,5 +47,6 @@ class NamingSettings(Settings):
     among: PositiveInt = 3  # fixed marks that near, among which it must move further:
     fixed_among: NonNegativeFloat = 0.25
     fixed_s: PositiveFloat = 2.0
+    drift: PositiveFloat = 1.5  # times that, by which it may instead drift at any speed
     fixed_odds: PositiveFloat = 0.01
     fixed_target_odds: PositiveFloat = 0.1

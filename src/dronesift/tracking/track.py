@@ -14,6 +14,7 @@ from dronesift.tracking.settings import TrackerSettings
 from dronesift.video.window import STILL_CAMERA, Offset
 
 STRENGTH_SIGHTINGS = 8  # that `strength` is a mean of
+TRAIL = 90  # crops, which span about 15 s
 UNMOVED = 1.5  # times the position noise
 STILL = 0.3  # object sizes a second
 
@@ -41,6 +42,7 @@ class Appearance:
     # When and where it has lately been, each place apart: in the picture, and in the scene.
     places: tuple[Visits, Visits] = field(default_factory=lambda: ([], []))
     camera: Offset = STILL_CAMERA  # at its latest place
+    trail: deque[Offset] = field(default_factory=lambda: deque(maxlen=TRAIL))  # since that moved
     fixedness: float = 1  # 1 for a mark in the scene or on the lens, and 0 once it has moved
     stirs: bool = True  # whether its latest crop differs from what is there before and after
     neighbours: int = 0  # fixed marks near it
@@ -63,6 +65,7 @@ class Track:
         self.number, self.settings = number, settings
         self.start_s, self.last = first.time_s, first
         self.looked_s = first.time_s  # when a detector last saw it; `last` may be an assumption
+        self.found_s = first.time_s  # at first, or again after it was lost
         self.misses = 0  # frames since `last`
         self.strength = first.objectness  # its objectness when it is seen, lately
         self.sightings = self.looks = 1
@@ -134,6 +137,8 @@ class Track:
     def _weigh(self, sighting: Sighting) -> None:
         settings, objectness = self.settings, sighting.objectness
         gap_s = sighting.time_s - self.last.time_s
+        if self.misses and gap_s > settings.max_fill_s:
+            self.found_s = sighting.time_s
         # A long gap means that it was hidden, not that it is doubtful.
         looks = 1 + self.misses * min(settings.max_fill_s / max(gap_s, 1e-9), 1)
         kept = math.exp(-gap_s / settings.memory_s)

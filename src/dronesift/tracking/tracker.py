@@ -148,7 +148,7 @@ class Tracker:
                 followed.append(track)
             elif track.is_still or track.appearance.like_target:
                 followed.append(track)
-            elif track.last.time_s - track.start_s < settings.confirm_s:
+            elif self._is_on_trial(track, there):
                 new.append((there * track.appearance.promise, track))
         if self.is_crowded:
             new.sort(key=lambda each: -each[0])
@@ -158,6 +158,13 @@ class Tracker:
                 if each[0] >= settings.glance_objectness
             ]
         return followed + [track for _, track in new]
+
+    def _is_on_trial(self, track: Track, there: float) -> bool:
+        """A new track is followed briefly, and a promising one until it can have moved."""
+        seen, settings, now_s = track.appearance, self.settings, track.last.time_s
+        promising = seen.fixedness > 0 and there * seen.promise >= 2 * settings.glance_objectness
+        is_new = now_s - track.start_s < settings.confirm_s
+        return is_new or (promising and now_s - track.found_s < settings.trial_s)
 
     def _matters(self, track: Track) -> bool:
         return track.was_sure or self._is_sure(track, track.strength)

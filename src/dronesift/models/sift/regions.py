@@ -48,8 +48,14 @@ class RegionProposer:
     def __init__(self, settings: SiftSearchSettings) -> None:
         self.settings = settings
         self._gate = ChangeGate(settings)
-        # The background keeps up with a faint speck that creeps, so a slower one is kept too.
-        slowly = {"compare_s": settings.creep_s, "background_s": CREEP_MEMORY * settings.creep_s}
+        # The background keeps up with a faint speck that creeps, so a slower one is kept too. It
+        # opens few regions, and seldom, so it can afford lower limits.
+        slowly = {
+            "compare_s": settings.creep_s,
+            "background_s": CREEP_MEMORY * settings.creep_s,
+            "min_change": settings.min_change / 2,
+            "noise_factor": settings.noise_factor / 2,
+        }
         self._creep_gate = ChangeGate(settings.model_copy(update=slowly))
         self._busy: BusyPlaces | None = None
         self._followed = 0
