@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cameras import Run, at_home, elsewhere
+from halmstad import shipped_recipe
 from safetensors.numpy import load_file
 
 from dronesift.common.errors import exit_on_error
@@ -13,13 +14,13 @@ from dronesift.common.files import digest
 from dronesift.dataset.split import labels_in
 from dronesift.models.card import StoredModel, load_model
 from dronesift.models.weights import SHIPPED, save_classifier
-from dronesift.project.layout import preset_detectors
+from dronesift.project.params import DetectorSettings
 from dronesift.report.summary import Table
 from dronesift.training.classifier import train_classifier
 from dronesift.training.footage import Footage, held_out
 
 SHORT = {"steps": 2500, "samples": 40_000}
-STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the preset's `classifier`
+STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the shipped `classifier`
     "seeds": {f"seed {seed}": {"seed": seed} for seed in range(3)},
     "ablation": {
         "as it is": SHORT,
@@ -32,7 +33,7 @@ STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the preset's `cl
 
 def trained(data: Path, model: StoredModel, changes: dict[str, Any], out: Path) -> StoredModel:
     """Kept under `out`. Runs that differ only in their seed share their samples."""
-    sift = preset_detectors("cpu")["sift"]
+    sift = DetectorSettings.model_validate(shipped_recipe())
     assert sift.classifier
     settings = sift.classifier.model_copy(update=changes)
     folder = out / digest(settings.model_dump(exclude={"seed"}))

@@ -20,7 +20,7 @@ from dronesift.common.errors import DronesiftError, exit_on_error
 from dronesift.common.files import replacing, write_text
 from dronesift.common.tables import csv_text
 from dronesift.evaluation.evaluate import Evaluation
-from dronesift.project.layout import init_project, upgrade_project
+from dronesift.project.layout import init_project, preset_params, upgrade_project
 from dronesift.project.params import read_params
 from dronesift.report.summary import summary_page
 
@@ -126,6 +126,14 @@ def reproduce(project: Path, *targets: str) -> None:
         )
 
 
+def shipped_recipe() -> dict[str, Any]:
+    """The preset's `sift`, for longer."""
+    sift = YAML(typ="safe").load(preset_params("cpu", None))["detectors"]["sift"]
+    sift["train"]["steps"] = 30_000
+    sift["classifier"] |= {"steps": 24_000, "samples": 200_000}
+    return sift
+
+
 def place_options() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--source", type=Path, help="a local copy, instead of a download")
@@ -138,7 +146,8 @@ def main() -> None:
     parser.add_argument("set", choices=SETS)
     parser.add_argument("--only", nargs="+", metavar="KEY", help="these models, instead of all")
     options = parser.parse_args()
-    project = prepare(options.set, options.source, options.out)
+    params = {"detectors": {"sift": shipped_recipe()}} if options.set == "all" else {}
+    project = prepare(options.set, options.source, options.out, params=params)
 
     started = time.monotonic()
     reproduce(project, *(f"evaluate@{key}" for key in options.only or ()))

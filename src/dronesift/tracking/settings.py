@@ -25,7 +25,7 @@ class TrackerSettings(Settings):
     # Where to look
     glance_objectness: Share = 0.15
     follow_objectness: Share = 0.4
-    follow_target_score: Share = 0.15
+    follow_target_score: Share = 0.08
     trial_s: NonNegativeFloat = 1.5  # for a promising track to show that it moves
     rest_s: NonNegativeFloat = 0.4
     pursue_s: NonNegativeFloat = 0.8
