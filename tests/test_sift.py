@@ -230,6 +230,16 @@ def test_merged_regions_answer_for_every_point(points):
     assert (regions[:, :2] >= 0).all() and (regions[:, :2] + regions[:, 2:] <= (700, 420)).all()
 
 
+def test_a_large_track_hides_no_small_change_within_it():
+    proposer, picture = RegionProposer(SiftSearchSettings()), np.full((600, 800, 3), 200, np.uint8)
+    large = np.array([[200.0, 100, 300, 300]])
+    for number in range(10):
+        picture[250:254, 350:354] = 40 if number == 9 else 200
+        wanted, _ = proposer.propose(Frame(number, number / 10, RgbPixels(picture)), (0, 0), large)
+    fine = np.array([region for region, scale in wanted if scale == 1])
+    assert inside(np.array([352, 252]), fine, (800, 600), EDGE_PX).any()
+
+
 def test_no_work_is_done_under_a_mask():
     times, mask = np.arange(40) / 25, Mask(polygon=((0, 380), (1280, 380), (1280, 720), (0, 720)))
     frames = drawn.frames_of(times, drawn.film(times, [None] * 40, (1280, 720), extra=churn))

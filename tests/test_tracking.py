@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 
 from dronesift.detections import Detections
 from dronesift.tracking.camera import CameraMotion
+from dronesift.tracking.crops import Crop
+from dronesift.tracking.fixedness import note_place
 from dronesift.tracking.kalman import KalmanFilter
-from dronesift.tracking.settings import TrackerSettings
+from dronesift.tracking.settings import NamingSettings, TrackerSettings
 from dronesift.tracking.smoother import Smoother
+from dronesift.tracking.track import Sighting, Track
 from dronesift.tracking.tracker import Tracker
 
 CLASSES = "bird", "drone"
@@ -127,3 +130,22 @@ def test_snow_is_not_the_cameras_motion():
     ):
         camera.update(frame)
     assert camera.offset == pytest.approx((0, 0), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("way", "moved"),
+    [
+        (lambda t: 0.8 * t, True),
+        (lambda t: 0.4 * (-1) ** round(5 * t), False),
+        (lambda t: 4 * (t > 4), False),
+    ],
+    ids=["drifting", "jittering", "one slip"],
+)
+def test_a_slow_drift_tells_a_hovering_drone_from_a_mark(way, moved):
+    first = Sighting(0, 50, 50, 20, 20, 0.9, np.ones(1))
+    track, luma = Track(0, first, (99, 99), TrackerSettings()), np.zeros((99, 99), np.uint8)
+    for time_s in np.arange(50) / 5:
+        track.extend(first._replace(time_s=time_s))
+        track.appearance.crops.append(Crop(np.zeros((32, 32)), (50 + way(time_s), 50), 20))
+        note_place(track, luma, (0, 0), NamingSettings())
+    assert (track.appearance.fixedness == 0) == moved

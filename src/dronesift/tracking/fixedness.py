@@ -50,7 +50,9 @@ def _has_drifted(trail: deque[Offset], least_px: float) -> bool:
     if len(trail) < 3 * DRIFT_CROPS or math.dist(trail[0], trail[-1]) < least_px:
         return False
     thirds = np.array_split(np.array(trail), 3)
-    first, second = np.diff([np.median(third, axis=0) for third in thirds], axis=0)
+    first, second = np.diff(
+        [np.quantile(third, 0.5, 0, method="lower") for third in thirds], axis=0
+    )
     return bool(first @ second > (least_px / 2) ** 2)
 
 

@@ -46,19 +46,16 @@ class Tracker:
     def coast(self, time_s: float) -> bool:
         """Carry the tracks over a frame, if it can do without a search, and say whether it can.
 
-        At 25 frames a second or more, most can. What it is sure of must be settled and slow, and of
-        the rest it must know the speed.
+        At 25 frames a second or more, most can: while all that is followed is slow, and what it is
+        sure of has settled.
         """
         since_s = time_s - self._searched_s
 
         def can_wait(track: Track) -> bool:
+            step = track.motion.speed * since_s / track.size
             if not self._is_sure(track, track.strength):
-                return track.sightings > 1
-            return (
-                not track.misses
-                and time_s - track.start_s > SETTLED_S
-                and track.motion.speed * since_s < MAX_COAST * track.size
-            )
+                return track.sightings > 2 and step < 2 * MAX_COAST
+            return not track.misses and time_s - track.start_s > SETTLED_S and step < MAX_COAST
 
         if since_s > self.settings.coast_s or not all(map(can_wait, self._followed(time_s))):
             return False

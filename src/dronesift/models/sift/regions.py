@@ -30,7 +30,7 @@ MAX_SHARE = 0.8  # of the picture; past this, one pass over all of it is cheaper
 CREEP_MEMORY = 3  # comparisons
 MAX_CREEPERS = 6  # that are looked at, the strongest first
 PAN_SWEEP_PX = 48  # of new scene that has come into view
-MAX_TILE_PX, TILE_OVERLAP_PX = 1024, 64  # of a sweep, which bounds its memory
+MAX_TILE_PX, TILE_OVERLAP_PX = 704, 64  # of a sweep, which bounds its memory
 
 
 class RegionOfInterest(NamedTuple):
@@ -84,13 +84,12 @@ class RegionProposer:
         if frame.time_s - self._swept_s < interval_s:
             if not change.disturbed and (change.time_s == frame.time_s or not busy.is_loaded):
                 points, drowned = (
-                    _unexplained(each, wanted, expected, picture)
-                    for each in (change.points, change.drowned)
+                    _unexplained(each, wanted, picture) for each in (change.points, change.drowned)
                 )
                 if change.time_s == frame.time_s:
                     busy.note(np.vstack([points, drowned]), frame.time_s)
                 wanted += self._round_changes(busy, points, drowned, frame.time_s, scales)
-                wanted += self._round_creepers(frame, camera, hidden, wanted, expected)
+                wanted += self._round_creepers(frame, camera, hidden, wanted)
             wanted = list(dict.fromkeys(wanted))
             if (share := _work(wanted) / _work(sweep)) < MAX_SHARE:
                 return wanted, share
@@ -103,12 +102,11 @@ class RegionProposer:
         camera: Offset,
         hidden: Array | None,
         wanted: list[RegionOfInterest],
-        expected: Array,
     ) -> list[RegionOfInterest]:
         change = self._creep_gate.update(frame, camera, hidden=hidden)
         if change.time_s != frame.time_s or change.disturbed or not self._busy:
             return []
-        points = _unexplained(change.points, wanted, expected, frame.size)
+        points = _unexplained(change.points, wanted, frame.size)
         points = points[~self._busy.holds(points)]
         return list(islice(_round_points(points, MIN_REGION_PX, frame.size), MAX_CREEPERS))
 
@@ -139,14 +137,10 @@ def _round_points(points: Array, side: int, picture: Size) -> Iterator[RegionOfI
         points = points[1:][~inside(points[1:], np.array(roi.region), picture, MARGIN_PX)]
 
 
-def _unexplained(
-    points: Array, following: list[RegionOfInterest], expected: Array, picture: Size
-) -> Array:
-    """The changes that are not where a track is looked for anyway."""
-    if following and len(points):
-        fine = [region for region, scale in following if scale == 1]
-        covered = np.vstack([*fine, expected[expected[:, 2] > LARGEST_PX]])
-        points = points[~inside(points[:, None], covered, picture, MARGIN_PX).any(1)]
+def _unexplained(points: Array, wanted: list[RegionOfInterest], picture: Size) -> Array:
+    """The changes that are not looked at anyway. A coarse look would miss a small drone."""
+    if (fine := [region for region, scale in wanted if scale == 1]) and len(points):
+        points = points[~inside(points[:, None], np.array(fine), picture, MARGIN_PX).any(1)]
     return points
 
 
