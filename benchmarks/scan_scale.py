@@ -35,7 +35,7 @@ def megabytes(videos: Path, out: Path) -> list[float]:
 
 
 def kill_and_resume(video: Path, frames: int, fps: float, work: Path) -> None:
-    """Compare with one unbroken pass."""
+    """Compare two workers, killed and resumed, with one that is left alone."""
     one_worker = os.environ | {"DRONESIFT_WORKERS": "1", "OMP_NUM_THREADS": "2"}
     subprocess.run([*SCAN, video, "--out", work / "whole"], env=one_worker, check=True)
 
@@ -63,7 +63,7 @@ def kill_and_resume(video: Path, frames: int, fps: float, work: Path) -> None:
     same = (abs(pairs["start_s_x"] - pairs["start_s_y"]) < 1) & (
         abs(pairs["end_s_x"] - pairs["end_s_y"]) < 1
     )
-    for name, events in ("One pass", whole), ("Resumed", resumed), ("In both", pairs[same]):
+    for name, events in ("One worker", whole), ("Resumed", resumed), ("In both", pairs[same]):
         print(f"{name}: {events['label'].value_counts().to_dict()}")
 
 

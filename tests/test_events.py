@@ -138,3 +138,12 @@ def test_what_may_be_anything_may_be_a_drone(rest, label):
     found = Detections(classes, np.array([HERE]), np.ones(1), chances, np.zeros(1, int), np.ones(1))
     ((_, event),) = EventBuilder(0.5).update(0, 1, found)
     assert event.label == label
+
+
+def test_a_faint_glimpse_after_a_gap_does_not_end_the_path_elsewhere():
+    builder, track = EventBuilder(0.5), np.zeros(1, int)
+    for time_s, box, score in (0, HERE, 0.9), (0.3, HERE, 0.3), (1.2, THERE, 0.3):
+        scores = np.array([score])
+        found = Detections(("drone",), np.array([box]), scores, np.ones((1, 1)), track, np.ones(1))
+        builder.update(time_s, 0.3, found)
+    assert builder.finish()[0].event.path[-1] == (0.3, 20, 20)

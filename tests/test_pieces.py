@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import VIDEOS
 
-from dronesift.archive import planning, scan, search
+from dronesift.archive import pieces, planning, scan, search
 from dronesift.archive.pieces import Pieces
 from dronesift.inference.stream import Stream
 from dronesift.video.decoder import Decoder
@@ -17,7 +17,7 @@ from dronesift.video.excerpts import frames_in
 from dronesift.video.keyframes import keyframes_of
 
 FPS, SECONDS = 10, 36
-FLIGHTS = (2, 5), (9, 15), (21, 34)  # the last two cross the seams of three workers
+FLIGHTS = (2, 5), (9, 15), (21, 34)  # the last two cross the seams of its three runs
 
 
 def recorded(path, container, **options):
@@ -45,7 +45,7 @@ def long_file(tmp_path_factory):
 
 @pytest.fixture
 def short_runs(monkeypatch):
-    monkeypatch.setattr(planning, "MIN_RUN_S", 5)
+    monkeypatch.setattr(pieces, "RUN_S", 12)
     monkeypatch.setattr(search, "PIECE_S", 4)
     monkeypatch.setattr(planning, "worker_count", lambda: 3)
 
@@ -100,6 +100,14 @@ def test_runs_give_the_events_of_one_pass(container, options, short_runs, pushed
     boxes = pd.read_parquet(tmp_path / "out/detections.parquet")
     assert not boxes.duplicated(["frame", "event"]).any() and boxes["frame"].is_monotonic_increasing
     assert not any(tmp_path.glob("out/.scan/pieces/*"))
+
+
+def test_the_number_of_workers_changes_no_result(long_file, short_runs, monkeypatch, tmp_path):
+    scan(long_file, tmp_path / "three")
+    monkeypatch.setattr(planning, "worker_count", lambda: 1)
+    scan(long_file, tmp_path / "one")
+    for name in "events.csv", "detections.parquet":
+        assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "three" / name).read_bytes()
 
 
 def test_a_stopped_scan_goes_on_from_its_last_piece(long_file, pushed, monkeypatch, tmp_path):

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from dronesift.archive.outcome import NOT_SCANNED, Outcome
-from dronesift.archive.pieces import Run, assemble, chain, row_groups
+from dronesift.archive.pieces import Run, assemble, chain, divided, is_long, row_groups
 from dronesift.archive.recordings import Recording
 from dronesift.archive.results import Results
 from dronesift.archive.search import CannotStartThere, FileSearch, judged
@@ -32,6 +32,7 @@ from dronesift.report.portraits import CELL_S, CELLS, Portraits
 from dronesift.video.decoder import Decoder, ThreadedDecodingFailed, UnreadableVideo
 from dronesift.video.excerpts import Span, frames_in
 from dronesift.video.frame import Frame
+from dronesift.video.keyframes import keyframes_of
 
 BAD_PICTURES = cv2.error, ValueError, MemoryError  # as when they are of an absurd size
 EVERYTHING = ((0.0, math.inf),)
@@ -40,6 +41,14 @@ EVERYTHING = ((0.0, math.inf),)
 class Job(NamedTuple):
     recording: Recording
     run: Run | None  # None where all of it has been searched
+    unbroken: bool = False  # or the worker divides it
+
+
+def _runs_of(job: Job) -> list[Run]:
+    (recording, run, unbroken), path = job, job.recording.path
+    if run and not unbroken and is_long(path, recording.stream):
+        return divided(run, keyframes_of(path))
+    return [run] if run else []
 
 
 @dataclass(frozen=True)
@@ -61,10 +70,11 @@ class Scanner:
         """Whatever is wrong with the recording goes into its outcome, and stops no other."""
         if not (folder := self.results.folder).is_dir():
             raise DronesiftError(f"{folder}: a node lacks it. Mount it at one path on each.")
-        recording, run = job
+        recording, run, _ = job
         try:
-            if run:
-                self._search(recording, run)
+            for run in _runs_of(job):
+                if self._search(recording, run):  # after damage, a run goes on to the end
+                    break
             # Of the runs that share a recording, only the last may go on to put it together.
             if (run and run.stop) or not (outcome := self._searched(recording)):
                 return
@@ -129,17 +139,17 @@ class Scanner:
         for table in self.tables(recording, outcome):
             yield from results_of(table, self.model.card.classes)
 
-    def _search(self, recording: Recording, run: Run) -> None:
-        def on(cores: int) -> None:
+    def _search(self, recording: Recording, run: Run) -> bool:
+        def on(cores: int) -> bool:
             decoder = Decoder(recording.path, cores, recording.stream, run.warm_up)
             portraits = Portraits(self.results.folder, recording.key, self.settings.min_score)
             store = self.results.pieces(recording)
-            FileSearch(self.model, recording.masks, decoder, store, portraits).search(run)
+            return FileSearch(self.model, recording.masks, decoder, store, portraits).search(run)
 
         try:
-            on(thread_count())
+            return on(thread_count())
         except ThreadedDecodingFailed:
-            on(cores=1)
+            return on(cores=1)
 
     def _searched(self, recording: Recording) -> Outcome | None:
         """None while pieces are missing."""

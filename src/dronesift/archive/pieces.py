@@ -19,9 +19,11 @@ from dronesift.archive.outcome import Outcome
 from dronesift.boxes import areas, intersections
 from dronesift.common.files import replacing, write_text
 from dronesift.inference.tables import boxes_of
+from dronesift.video.containers import declared_seconds
 from dronesift.video.excerpts import keyframe_before
 from dronesift.video.keyframes import Keyframe
 
+RUN_S, LEAST_RUN = 120.0, 0.25  # the last run is at least that share of the others
 WARM_UP_S = 4.0
 SEEK_S = 10  # between the keyframes that a finished recording keeps
 SAME_BOX_IOU = 0.3
@@ -97,18 +99,19 @@ def missing_runs(pieces: Sequence[Piece]) -> Iterator[Run]:
         yield run_from(start, keyframes, first)
 
 
-def divided(run: Run, keyframes: Sequence[Keyframe], parts: int, least_s: float) -> list[Run]:
-    """Into about equal runs, of at least `least_s` each."""
-    within = [key for key in keyframes if run.first <= key.frame < (run.stop or np.inf)]
-    if not within:
+def is_long(path: Path, stream: int) -> bool:
+    return not stream and path.is_file() and declared_seconds(path) >= (1 + LEAST_RUN) * RUN_S
+
+
+def divided(run: Run, keyframes: Sequence[Keyframe]) -> list[Run]:
+    """At fixed times, so that the results are the same however many workers share a file."""
+    if not keyframes:
         return [run]
-    start_s, end_s = within[0].time_s, within[-1].time_s
-    parts = min(parts, int((end_s - start_s) / least_s))
-    times = np.linspace(start_s, end_s, parts + 1)[1:-1].tolist()
-    cuts = sorted({key for t in times if (key := keyframe_before(t, within[1:]))})
-    stops = [*(cut.frame for cut in cuts), run.stop]
-    later = (run_from(cut, keyframes, stop) for cut, stop in zip(cuts, stops[1:], strict=True))
-    return [run._replace(stop=stops[0]), *later]
+    times = np.arange(RUN_S, keyframes[-1].time_s - LEAST_RUN * RUN_S, RUN_S).tolist()
+    seams = sorted({key for time_s in times if (key := keyframe_before(time_s, keyframes))})
+    starts = [run.start, *(key for key in seams if run.first < key.frame < (run.stop or np.inf))]
+    stops = [*(key.frame for key in starts[1:] if key), run.stop]
+    return [run_from(start, keyframes, stop) for start, stop in zip(starts, stops, strict=True)]
 
 
 def assemble(store: Pieces, pieces: Sequence[Piece], out: Path) -> Outcome:

@@ -5,19 +5,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from dronesift.archive.one_file import Job
-from dronesift.archive.pieces import Run, divided, missing_runs
+from dronesift.archive.pieces import Run, divided, is_long, missing_runs
 from dronesift.archive.recordings import Recording
 from dronesift.archive.results import Results
 from dronesift.common.parallel import cluster_address, map_clips, worker_count
-from dronesift.video.containers import declared_seconds
 from dronesift.video.keyframes import keyframes_of
 
-MIN_RUN_S = 50.0  # each run pays for warming up, and each worker for starting
-CLUSTER_RUNS = 256  # that a scan with few files is cut into, however many cores there are
+CLUSTER_RUNS = 256  # workers that a cluster is taken to have
 
 
 def plan(recordings: Sequence[Recording], results: Results, cluster: str | None) -> list[Job]:
-    """A file is divided if it is more than one worker's share of the work."""
+    """A file's runs become jobs of their own if it is more than one worker's share of the work."""
     runs = {}
     for recording in recordings:
         if not results.outcome(recording).frames:
@@ -32,20 +30,15 @@ def plan(recordings: Sequence[Recording], results: Results, cluster: str | None)
         for recording in runs
         if runs[recording]
         and round(recording.bytes / (share or 1)) > len(runs[recording])
-        and not recording.stream
-        and recording.path.is_file()
-        and declared_seconds(recording.path) >= 2 * MIN_RUN_S
+        and is_long(recording.path, recording.stream)
     ]
     paths = [recording.path for recording in large]
     indexes = (
         map_clips(keyframes_of, paths, "index", cluster) if on_cluster else map(keyframes_of, paths)
     )
     for recording, keyframes in zip(large, indexes, strict=True):
-        parts = round(recording.bytes / share / len(runs[recording]))
-        runs[recording] = [
-            part for run in runs[recording] for part in divided(run, keyframes, parts, MIN_RUN_S)
-        ]
-    jobs = [Job(recording, run) for recording in runs for run in runs[recording]]
+        runs[recording] = [part for run in runs[recording] for part in divided(run, keyframes)]
+    jobs = [Job(r, run, unbroken=r in large) for r in runs for run in runs[r]]
     return jobs + [Job(recording, None) for recording in recordings if not runs.get(recording)]
 
 
@@ -55,7 +48,7 @@ def plan_again(recording: Recording, results: Results) -> Job:
     if not list(missing_runs(store.read(recording.mask_names))):
         return Job(recording, None)
     shutil.rmtree(store.folder, ignore_errors=True)
-    return Job(recording, Run())
+    return Job(recording, Run(), unbroken=True)
 
 
 def share_done(jobs: Sequence[Job], results: Results) -> Callable[[], float]:

@@ -58,7 +58,8 @@ class FileSearch:
         self.store, self.photographer = store, photographer
         self._blank = Outcome(status="ok", masks=names_of(masks), head=model.head_digest)
 
-    def search(self, run: Run) -> None:
+    def search(self, run: Run) -> bool:
+        """Returns whether it has reached the video's end."""
         with closing(self._steps()) as steps:
             step: Step | None = next(steps)
             first = run.first
@@ -69,6 +70,7 @@ class FileSearch:
                 piece.outcome.takes = self.photographer.takes()
                 self.store.keep(piece)
                 first = piece.end.frame if piece.end else first
+        return step is None
 
     def _fill(
         self,

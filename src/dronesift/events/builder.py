@@ -15,6 +15,8 @@ from dronesift.detections import Detections, against_its_rival
 from dronesift.events.event import Event, Point
 from dronesift.events.settings import MIN_LENGTH_S, EventSettings
 
+LOST_S = 0.25
+
 
 class News(NamedTuple):
     state: Literal["start", "change", "end"]  # a change is one of label
@@ -56,11 +58,13 @@ class EventBuilder:
             if score < self._floor:
                 continue
             point = time_s, x + w / 2, y + h / 2
-            event = self._open[track][0] if track in self._open else self._begin(track, point)
+            event, seen_s = self._open.get(track) or (self._begin(track, point), time_s)
             self._open[track] = event, time_s
             if track in impressions:
                 event.add_impression(impressions[track].astype(float).round(3).tolist())
-            if score >= self.min_score / 2:
+            # A lost track may catch at something else for a frame.
+            was_lost = time_s - seen_s > step_s + LOST_S
+            if score >= (self.min_score if was_lost else self.min_score / 2):
                 event.add_point(point)
                 event.size = w, h
             if score < self.min_score:
