@@ -61,9 +61,10 @@ def pushed(monkeypatch):
 
 def assert_has_the_flights(done):
     assert done.events["label"].tolist() == ["drone"] * 3
-    assert done.events[["start_s", "end_s"]].to_numpy() == pytest.approx(
-        np.array(FLIGHTS), abs=0.35
-    )
+    starts, ends = zip(*FLIGHTS, strict=True)
+    assert done.events["start_s"].tolist() == pytest.approx(starts, abs=0.35)
+    # They vanish in mid-air, and a track may bridge half a second to some speck on its way.
+    assert done.events["end_s"].tolist() == pytest.approx(ends, abs=0.65)
 
 
 @pytest.mark.parametrize(
