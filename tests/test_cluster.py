@@ -83,7 +83,10 @@ def test_shards_and_detections_equal_the_local_ones(cluster, tmp_path):
     write_sample(tmp_path / "raw", SampleSettings(clips=6, frames=64, size=(320, 192)))
     local = tiny_project(tmp_path / "local", tmp_path / "raw", "sift")
     stages = "python stages/frames.py; python stages/flow.py"
-    shell(f"{stages}; python stages/labels.py; python stages/split.py", local)
+    shell(
+        "; ".join(f"python stages/{s}.py" for s in ("clips", "labels", "split", "selection")), local
+    )
+    shell(stages, local)
     shipped = load_model()
     replace(shipped, classifier={}).save(local / "data/weights/sift.safetensors")
     save_classifier(local / "data/classifiers/sift.safetensors", shipped.classifier)

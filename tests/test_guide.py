@@ -84,7 +84,7 @@ def test_the_guide_from_top_to_bottom(footage, s3, tmp_path):
         f"data/raw/{tested}.csv; dvc repro",
         clone,
     )
-    assert "frame shards computed: 0" in fixed and "flow" not in stages_run(fixed)
+    assert "clips read: 0" in fixed and not {"frames", "flow"} & stages_run(fixed)
     assert (
         "test_set"
         in json.loads(shell("dvc metrics diff --json", clone))["metrics/spatiotemporal.json"]

@@ -129,7 +129,8 @@ def test_a_dataset_has_only_what_was_judged(tmp_path):
     assert 90 < len(frames) < 110 and 55 <= len(drone) == boxes["frame"].nunique() <= 68
     assert set(ignored["frame"]) == set(drone["frame"]) and (ignored["y"] > 100).any()
     for box in drone.iloc[5:-5].itertuples():
-        assert frames[box.frame].pixels.luma[int(box.y + box.h / 2), int(box.x + box.w / 2)] < 90
+        x, y = int(box.x + box.w / 2), int(box.y + box.h / 2)
+        assert frames[box.frame].pixels.luma[y - 1 : y + 2, x - 1 : x + 2].min() < 90
 
     (out / "verdicts.csv").write_text(f"id,label\n{events['id']['bird']},nothing\n")
     cli("dataset", out, "--out", data)

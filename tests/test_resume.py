@@ -91,7 +91,7 @@ def test_a_full_disk_or_a_kill_leaves_whole_shards_and_an_intact_cache(
     cache_type, slow_footage, tmp_path
 ):
     raw = shutil.copytree(
-        slow_footage, tmp_path / "raw", ignore=shutil.ignore_patterns("synthetic_00[234].*")
+        slow_footage, tmp_path / "raw", ignore=shutil.ignore_patterns("synthetic_00[34].*")
     )
     project = tiny_project(tmp_path / "project", raw, "cudm")
     shell(f"dvc config cache.type {cache_type}; dvc repro frames", project)
@@ -102,12 +102,12 @@ def test_a_full_disk_or_a_kill_leaves_whole_shards_and_an_intact_cache(
     shell("dvc repro selection", project)
     full = shell("ulimit -f 100; python stages/frames.py", project, succeeds=False)
     assert re.fullmatch(r"error: .*File too large: 'data/frames/\w+\.npz'\n", full)
-    assert len(list(frames.iterdir())) == 3
-    killed(project, "frames", midway(frames, 3))
+    assert len(list(frames.iterdir())) == 4
+    killed(project, "frames", midway(frames, 4))
     for shard in map(Shard, frames.glob("*.npz")):
         assert len(shard.read(range(48))) == 48
     assert_cache_is_intact(project)
 
-    assert computed("frame", shell("dvc repro frames", project)) <= 2
+    assert computed("frame", shell("dvc repro frames", project)) <= 1
     assert len(list(frames.iterdir())) == 6
     assert_cache_is_intact(project)

@@ -26,8 +26,8 @@ class News(NamedTuple):
 class EventBuilder:
     """An event is a track that was at `min_score` or over for `min_length_s`.
 
-    Sightings at half that score are part of its path. Fainter ones, down to `settings.keep_score`,
-    only hold it together.
+    Sightings at half that score that follow on are part of its path. Others, down to
+    `settings.keep_score`, only hold it together.
     """
 
     def __init__(
@@ -58,12 +58,12 @@ class EventBuilder:
             if score < self._floor:
                 continue
             point = time_s, x + w / 2, y + h / 2
-            event, seen_s = self._open.get(track) or (self._begin(track, point), time_s)
+            event = self._open[track][0] if track in self._open else self._begin(track, point)
             self._open[track] = event, time_s
             if track in impressions:
                 event.add_impression(impressions[track].astype(float).round(3).tolist())
-            # A lost track may catch at something else for a frame.
-            was_lost = time_s - seen_s > step_s + LOST_S
+            # A lost track may catch at a cloud, and lend it some of its score.
+            was_lost = bool(event.path) and time_s - event.end_s > step_s + LOST_S
             if score >= (self.min_score if was_lost else self.min_score / 2):
                 event.add_point(point)
                 event.size = w, h
