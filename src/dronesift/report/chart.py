@@ -60,6 +60,8 @@ def log_axis(column: str, title: str, curves: Mapping[str, pd.DataFrame]) -> Axi
         return np.where(values > 0, np.interp(powers, (low, high), (FIRST_POWER, 1)), ZERO)
 
     ticks = np.array([0, *10.0 ** np.arange(low, high + 1)])
-    return Axis(
-        column, title, dict(zip(map("{:g}".format, ticks), place(ticks), strict=True)), place
-    )
+    return Axis(column, title, dict(zip(map(_short, ticks), place(ticks), strict=True)), place)
+
+
+def _short(number: float) -> str:
+    return f"{number / 1000:g}k" if number >= 1000 else f"{number:g}"
