@@ -11,7 +11,7 @@ from dronesift.archive.results import Results
 from dronesift.common.parallel import cluster_address, map_clips, worker_count
 from dronesift.video.keyframes import keyframes_of
 
-CLUSTER_RUNS = 256  # workers that a cluster is taken to have
+CLUSTER_WORKERS = 256  # that a cluster is taken to have
 
 
 def plan(recordings: Sequence[Recording], results: Results, cluster: str | None) -> list[Job]:
@@ -24,7 +24,7 @@ def plan(recordings: Sequence[Recording], results: Results, cluster: str | None)
                 missing_runs(results.pieces(recording).read(recording.mask_names))
             )
     on_cluster = cluster_address(cluster)
-    share = sum(r.bytes for r in runs) / (CLUSTER_RUNS if on_cluster else worker_count())
+    share = sum(r.bytes for r in runs) / (CLUSTER_WORKERS if on_cluster else worker_count())
     large = [
         recording
         for recording in runs
@@ -36,9 +36,10 @@ def plan(recordings: Sequence[Recording], results: Results, cluster: str | None)
     indexes = (
         map_clips(keyframes_of, paths, "index", cluster) if on_cluster else map(keyframes_of, paths)
     )
-    for recording, keyframes in zip(large, indexes, strict=True):
+    keyframes_by_file = dict(zip(large, indexes, strict=True))
+    for recording, keyframes in keyframes_by_file.items():
         runs[recording] = [part for run in runs[recording] for part in divided(run, keyframes)]
-    jobs = [Job(r, run, unbroken=r in large) for r in runs for run in runs[r]]
+    jobs = [Job(r, run, unbroken=r in keyframes_by_file) for r in runs for run in runs[r]]
     return jobs + [Job(recording, None) for recording in recordings if not runs.get(recording)]
 
 
