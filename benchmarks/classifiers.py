@@ -17,7 +17,7 @@ from dronesift.models.weights import SHIPPED, save_classifier
 from dronesift.project.params import DetectorSettings
 from dronesift.report.summary import Table
 from dronesift.training.classifier import train_classifier
-from dronesift.training.footage import Footage, held_out
+from dronesift.training.footage import held_out, training_footage
 
 SHORT = {"steps": 2500, "samples": 40_000}
 STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the shipped `classifier`
@@ -38,8 +38,7 @@ def trained(data: Path, model: StoredModel, changes: dict[str, Any], out: Path) 
     settings = sift.classifier.model_copy(update=changes)
     folder = out / digest(settings.model_dump(exclude={"seed"}))
     if not (path := folder / f"{settings.seed}.safetensors").exists():
-        labels, reach = labels_in(data, "train"), sift.reach()
-        training = Footage(labels, data / "frames", None, sift.other_classes(), reach)
+        training = training_footage(data, sift.other_classes(), sift.reach())
         validation = held_out(labels_in(data, "val"), data / "frames", training)
         (folder / "classifier.pt").unlink(missing_ok=True)
         tensors, _ = train_classifier(training, validation, model.card.model, settings, folder)

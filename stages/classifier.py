@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from dronesift.common.files import content_digest
 from dronesift.dataset.split import labels_in
 from dronesift.models.weights import save_classifier
 from dronesift.project.fingerprints import classifier_fingerprint
@@ -21,22 +20,19 @@ def main(params: Params, key: str) -> None:
     from dronesift.training import distributed
     from dronesift.training.checkpoints import checkpoints
     from dronesift.training.classifier import train_classifier
-    from dronesift.training.footage import Footage, held_out
+    from dronesift.training.footage import footage_digest, held_out, training_footage
     from dronesift.training.tuning import tune_classifier
 
-    labels = labels_in(data, "train", clutter=True)
-    training = Footage(labels, data / "frames", None, detector.other_classes(), detector.reach())
+    training = training_footage(data, detector.other_classes(), detector.reach())
     if start:
         save_classifier(out, tune_classifier(training, start, settings))
         return
     assert settings
     validation = held_out(labels_in(data, "val"), data / "frames", training)
-    tables = [data / f"{table}.parquet" for table in ("labels", "split", "clip_info/index")]
-    inputs = content_digest([*tables, data / "frames.stamp"])
     home = Path(".checkpoints", f"{key}.classifier")
     with (
         distributed.process_group(),
-        checkpoints(home, inputs, classifier_fingerprint(params, key)) as folder,
+        checkpoints(home, footage_digest(data), classifier_fingerprint(params, key)) as folder,
     ):
         tensors, _ = train_classifier(training, validation, detector.model, settings, folder)
         if distributed.is_main_process():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from dronesift.common.files import write_parquet
-from dronesift.dataset.extraction import shard_names
+from dronesift.dataset.extraction import frames_by_clip, shard_names
 from dronesift.dataset.selection import select_frames
 from dronesift.project.links import set_aside
 from dronesift.project.params import Params
@@ -19,7 +19,7 @@ def main(params: Params) -> None:
     write_parquet(data / "selection.parquet", selection)
     print(f"frames to store: {len(selection)}")
     stored = {shard.name for shard in data.glob("frames/*.npz")}
-    if stored != set(shard_names(data / "clip_info", selection).values()):
+    if stored != set(shard_names(data / "clip_info", frames_by_clip(selection)).values()):
         set_aside(data / "frames")
         set_aside(data / "flow")
 

@@ -2,27 +2,24 @@
 
 from pathlib import Path
 
-from dronesift.common.files import content_digest, write_text
-from dronesift.dataset.split import labels_in
+from dronesift.common.files import write_text
 from dronesift.project.fingerprints import training_fingerprint
 from dronesift.project.params import Params
 from dronesift.project.stage import run_stage
 from dronesift.training import distributed
 from dronesift.training.checkpoints import checkpoints
-from dronesift.training.footage import Footage
+from dronesift.training.footage import footage_digest, training_footage
 from dronesift.training.train import loss_curves, train_model
 
 
 def main(params: Params, key: str) -> None:
     detector, data = params.detectors[key], Path("data")
     model, train = detector.model, detector.train
-    flow = data / "flow" if detector.reads_flow else None
-    labels = labels_in(data, "train", clutter=True)
-    footage = Footage(labels, data / "frames", flow, detector.other_classes(), detector.reach())
-    tables = [data / f"{table}.parquet" for table in ("labels", "split", "clip_info/index")]
-    inputs = content_digest([*tables, data / f"{model.input}.stamp"])
+    footage = training_footage(
+        data, detector.other_classes(), detector.reach(), detector.reads_flow
+    )
     run = (
-        inputs,
+        footage_digest(data, model.input),
         training_fingerprint(params, key),
         model.model_dump(),
         train.model_dump(mode="json"),

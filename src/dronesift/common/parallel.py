@@ -98,8 +98,10 @@ def _map_on_cores(
     pool = ProcessPoolExecutor(workers, context, _start_worker, (lifeline,))
     # Each gets its share of the cores; more threads would only fight over them.
     threads = dict.fromkeys(THREAD_VARIABLES, str(worker_count() // workers))
+    # Arrow's own allocator would keep what a worker has once needed for a table.
+    memory = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
     try:
-        with environment(threads):  # workers start here, and read it as they import
+        with environment(threads | memory):  # workers start here, and read it as they import
             results = pool.map(partial(_do_job, pickle.dumps(work)), jobs)
         yield from results
     except BrokenProcessPool as error:

@@ -17,18 +17,21 @@ from dronesift.dataset.shards import write_shard
 from dronesift.tracking.camera import CameraMotion
 
 
-def shard_names(videos: Path, selection: pd.DataFrame) -> dict[str, str]:
-    """By clip. `selection` has a row for each frame to store."""
+def frames_by_clip(selection: pd.DataFrame) -> dict[str, list[int]]:
+    """`selection` has a row for each frame to store."""
+    return {clip: sorted(set(frames)) for clip, frames in selection.groupby("clip")["frame"]}
+
+
+def shard_names(videos: Path, frames: dict[str, list[int]]) -> dict[str, str]:
+    """By clip."""
     code, sources = code_digest(__name__), read_index(videos).set_index("clip")["info"]
-    return {
-        clip: f"{digest(sources[clip], frames, code)}.npz"
-        for clip, frames in _frames_by_clip(selection).items()
-    }
+    return {clip: f"{digest(sources[clip], frames[clip], code)}.npz" for clip in frames}
 
 
 def extract_frames(root: Path, videos: Path, selection: pd.DataFrame, out: Path) -> int:
     """Bring `out` up to date. Returns how many shards it had to make."""
-    names, frames = shard_names(videos, selection), _frames_by_clip(selection)
+    frames = frames_by_clip(selection)
+    names = shard_names(videos, frames)
     missing = {
         shard: (shard, clip, frames[clip.name])
         for clip in find_clips(root)
@@ -38,10 +41,6 @@ def extract_frames(root: Path, videos: Path, selection: pd.DataFrame, out: Path)
     index = read_index(videos).drop(columns="info")
     write_index(out, index.assign(shard=index["clip"].map(names)))
     return len(missing)
-
-
-def _frames_by_clip(selection: pd.DataFrame) -> dict[str, list[int]]:
-    return {clip: sorted(set(frames)) for clip, frames in selection.groupby("clip")["frame"]}
 
 
 def _write_frames(job: tuple[Path, Clip, list[int]]) -> None:

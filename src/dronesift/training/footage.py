@@ -12,8 +12,10 @@ import pandas as pd
 from dronesift.boxes import XYWH, Array
 from dronesift.classes import CLUTTER, TARGET
 from dronesift.common.errors import DronesiftError
+from dronesift.common.files import content_digest
 from dronesift.dataset.index import open_shards, shard_info
 from dronesift.dataset.selection import Reach
+from dronesift.dataset.split import labels_in
 from dronesift.models.losses import IGNORED
 from dronesift.video.window import nearest_frames
 
@@ -177,3 +179,17 @@ def held_out(labels: pd.DataFrame, frames: Path, training: Footage) -> Footage |
     labels = labels.assign(ignore=labels["ignore"] | ~labels["label"].isin(training.classes))
     has_target = (labels["label"][~labels["ignore"]] == TARGET).any()
     return Footage(labels, frames, reach=training.reach) if has_target else None
+
+
+def training_footage(
+    data: Path, other_classes: Collection[str], reach: Reach, flow: bool = False
+) -> Footage:
+    """From a project's data/."""
+    labels = labels_in(data, "train", clutter=True)
+    return Footage(labels, data / "frames", data / "flow" if flow else None, other_classes, reach)
+
+
+def footage_digest(data: Path, shards: str = "frames") -> str:
+    """It changes when a project's footage does, without reading the shards."""
+    tables = [data / f"{table}.parquet" for table in ("labels", "split", "clip_info/index")]
+    return content_digest([*tables, data / f"{shards}.stamp"])

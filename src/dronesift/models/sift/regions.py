@@ -30,7 +30,8 @@ MAX_SHARE = 0.8  # of the picture; past this, one pass over all of it is cheaper
 CREEP_MEMORY = 3  # comparisons
 MAX_CREEPERS = 6  # that are looked at, the strongest first
 PAN_SWEEP_PX = 48  # of new scene that has come into view
-MAX_TILE_PX, TILE_OVERLAP_PX = 704, 64  # of a sweep, which bounds its memory
+# A sweep cuts a side that is longer than the first into tiles, which bounds its memory.
+UNCUT_PX, MAX_TILE_PX, TILE_OVERLAP_PX = 704, 448, 64
 
 
 class RegionOfInterest(NamedTuple):
@@ -89,26 +90,14 @@ class RegionProposer:
                 if change.time_s == frame.time_s:
                     busy.note(np.vstack([points, drowned]), frame.time_s)
                 wanted += self._round_changes(busy, points, drowned, frame.time_s, scales)
-                wanted += self._round_creepers(frame, camera, hidden, wanted)
+                creep = self._creep_gate.update(frame, camera, hidden=hidden)
+                if creep.time_s == frame.time_s and not creep.disturbed:
+                    wanted += _round_creepers(creep.points, busy, wanted)
             wanted = list(dict.fromkeys(wanted))
             if (share := _work(wanted) / _work(sweep)) < MAX_SHARE:
                 return wanted, share
         self._swept_s, self._swept_from = frame.time_s, camera
         return _unhidden(sweep, hidden)
-
-    def _round_creepers(
-        self,
-        frame: Frame,
-        camera: Offset,
-        hidden: Array | None,
-        wanted: list[RegionOfInterest],
-    ) -> list[RegionOfInterest]:
-        change = self._creep_gate.update(frame, camera, hidden=hidden)
-        if change.time_s != frame.time_s or change.disturbed or not self._busy:
-            return []
-        points = _unexplained(change.points, wanted, frame.size)
-        points = points[~self._busy.holds(points)]
-        return list(islice(_round_points(points, MIN_REGION_PX, frame.size), MAX_CREEPERS))
 
     def _round_changes(
         self, busy: BusyPlaces, points: Array, drowned: Array, time_s: float, scales: list[int]
@@ -128,6 +117,14 @@ class RegionProposer:
             wanted += [roi for s in scales[1:] for roi in _round_large_changes(points, s, picture)]
         room = math.ceil(math.prod(picture) / REGION_PX**2)  # a sweep would be cheaper long before
         return [*wanted, *islice(_round_points(points, REGION_PX, picture), room)]
+
+
+def _round_creepers(
+    points: Array, busy: BusyPlaces, wanted: list[RegionOfInterest]
+) -> list[RegionOfInterest]:
+    points = _unexplained(points, wanted, busy.picture)
+    points = points[~busy.holds(points)]
+    return list(islice(_round_points(points, MIN_REGION_PX, busy.picture), MAX_CREEPERS))
 
 
 def _round_points(points: Array, side: int, picture: Size) -> Iterator[RegionOfInterest]:
@@ -211,8 +208,10 @@ def _around(x: float, y: float, least_px: float, scale: int, picture: Size) -> R
 @lru_cache(8)
 def _sweep(picture: Size, scales: tuple[int, ...]) -> list[RegionOfInterest]:
     def spans(length: int, scale: int) -> list[tuple[int, int]]:
+        if length <= scale * UNCUT_PX:
+            return [(0, length)]
         overlap, stride = scale * TILE_OVERLAP_PX, scale * STRIDE
-        beyond_overlap = max(length - overlap, 1)
+        beyond_overlap = length - overlap
         count = math.ceil(beyond_overlap / (scale * MAX_TILE_PX - overlap))
         step = math.ceil(beyond_overlap / count / stride) * stride
         return [

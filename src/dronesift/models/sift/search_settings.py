@@ -22,7 +22,7 @@ class SiftSearchSettings(SearchSettings):
     creep_s: PositiveFloat = 1.0
     sweep_s: PositiveFloat = 15.0
     disturbed_sweep_s: PositiveFloat = 0.12
-    max_wait_s: NonNegativeFloat = 0.75
+    max_wait_s: NonNegativeFloat = 0.6
     busy_px: PositiveFloat = 600_000
     scales: Annotated[tuple[PositiveInt, ...], AfterValidator(_from_one)] = (1, 3, 9)
     min_objectness: Share = 0.04
