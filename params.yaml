@@ -32,7 +32,7 @@ detectors:
     model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 1}
     train: {steps: 600, batch: 24, crop: 64, learning_rate: 0.004, weight_decay: 0.05, decay: cosine}
     search: {}
-    thresholds: {score: null} # null: the best F1 on validation
+    thresholds: {score: null} # null: chosen on validation
 
   multi_frame:
     model: {backbone: yolov5, width: 0.25, depth: 0.33, input: frames, window: 9}

@@ -1,5 +1,6 @@
 """`dronesift scan` on a long file, and on very many: memory, resuming, and opening its report."""
 
+import filecmp
 import os
 import shutil
 import subprocess
@@ -35,9 +36,12 @@ def megabytes(videos: Path, out: Path) -> list[float]:
 
 
 def kill_and_resume(video: Path, frames: int, fps: float, work: Path) -> None:
-    """Compare two workers, killed and resumed, with one that is left alone."""
+    """Compare one worker with two, and with two that are killed and resumed."""
     one_worker = os.environ | {"DRONESIFT_WORKERS": "1", "OMP_NUM_THREADS": "2"}
     subprocess.run([*SCAN, video, "--out", work / "whole"], env=one_worker, check=True)
+    subprocess.run([*SCAN, video, "--out", work / "shared"], check=True)
+    alike = filecmp.cmp(work / "whole/events.csv", work / "shared/events.csv", shallow=False)
+    print(f"Two workers give {'the same events as' if alike else 'OTHER events than'} one.")
 
     def kept() -> list[Piece]:
         return [

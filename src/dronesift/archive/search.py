@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 import cv2
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dronesift.archive.outcome import Outcome
@@ -69,6 +70,8 @@ class FileSearch:
                     step = self._fill(piece, step, steps, write, run)
                 piece.outcome.takes = self.photographer.takes()
                 self.store.keep(piece)
+                # Regions of many sizes leave holes in the heap. This hands those back.
+                pa.system_memory_pool().release_unused()
                 first = piece.end.frame if piece.end else first
         return step is None
 

@@ -30,9 +30,10 @@ def _loaded(graph: bytes, threads: int) -> Network:
     onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # Between frames the cores are the decoder's, and regions come in too many shapes to plan for.
+    # Between frames, the cores are the decoder's.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.enable_mem_pattern = False
+    # Regions come in too many shapes to plan for, and an arena would only grow.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
     try:
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors have no other base

@@ -11,7 +11,7 @@ detectors:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 1, resize: [1920, 1080]}
     train: {epochs: 500, batch: 8, accumulate: 4, echo: 4, learning_rate: 0.001, loss: varifocal}
     search: {}
-    thresholds: {score: null} # null: the best F1 on validation
+    thresholds: {score: null} # null: chosen on validation
 
   multi_frame:
     model: {backbone: yolov5, width: 0.5, depth: 0.33, input: frames, window: 9, resize: [1920, 1080]}
