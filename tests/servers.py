@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -57,18 +58,36 @@ class Server:
         self.process.wait()
 
 
-def rtsp_server(folder):
+def certificate(folder):
+    """A self-signed one for loopback, with its key, in one file."""
+    path, subject = folder / "loopback.pem", "subjectAltName=IP:127.0.0.1"
+    command = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-addext",
+    ]
+    subprocess.run([*command, subject, "-keyout", path, "-out", path], check=True)
+    return path
+
+
+def rtsp_server(folder, more=""):
     off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt", "api", "metrics"))
     users = [
         {"user": "any", "permissions": [{"action": "publish"}]},
         {"user": "guard", "pass": PASSWORD, "permissions": [{"action": "read"}]},
     ]
     config = f"rtspAddress: 127.0.0.1:PORT\nrtspTransports: [tcp]\n{off}paths: {{all_others: }}\n"
-    return Server("mediamtx", f"{config}authInternalUsers: {json.dumps(users)}\n", folder)
+    return Server("mediamtx", f"{config}{more}authInternalUsers: {json.dumps(users)}\n", folder)
 
 
-def mqtt_broker(folder):
-    return Server("mosquitto", "listener PORT 127.0.0.1\nallow_anonymous true\n", folder)
+def mqtt_broker(folder, more=""):
+    return Server("mosquitto", f"listener PORT 127.0.0.1\nallow_anonymous true\n{more}", folder)
 
 
 class Camera(threading.Thread):
@@ -110,10 +129,14 @@ class Camera(threading.Thread):
 class Hook(ThreadingHTTPServer):
     """A webhook, which keeps what it has accepted."""
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         self.status, self.delay_s, self.messages, self.refused = 200, 0, [], 0
         super().__init__(("127.0.0.1", 0), _Posts)
-        self.url = f"http://127.0.0.1:{self.server_port}/hook"
+        self.url = f"http{'s' * bool(certificate)}://127.0.0.1:{self.server_port}/hook"
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 

@@ -1,6 +1,7 @@
 """`dronesift watch`, against a real RTSP server and a real MQTT broker."""
 
 import base64
+import getpass
 import json
 import resource
 import signal
@@ -23,7 +24,17 @@ from helpers import cli
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 from playwright.sync_api import expect
-from servers import PASSWORD, Camera, Hook, Watch, eventually, mqtt_broker, rtsp_server
+from servers import (
+    PASSWORD,
+    Camera,
+    Hook,
+    Watch,
+    certificate,
+    eventually,
+    free_port,
+    mqtt_broker,
+    rtsp_server,
+)
 from sites import reviewing
 
 from dronesift.archive import scan
@@ -235,6 +246,38 @@ def test_alerts_wait_for_their_receivers_through_a_kill(site, tmp_path):
         )
     )
     client.loop_stop()
+
+
+def test_over_tls_alerts_go_only_to_receivers_that_are_trusted(videos, tmp_path):
+    pem, port, heard = certificate(tmp_path), free_port(), []
+    with ExitStack() as cleanup:
+        secure = f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{port}\n"
+        server = rtsp_server(tmp_path, f"{secure}rtspServerKey: {pem}\nrtspServerCert: {pem}\n")
+        cleanup.callback(server.kill)
+        cleanup.callback(Camera(server.port, videos["long"]).stop)
+        broker = mqtt_broker(tmp_path, f"certfile {pem}\nkeyfile {pem}\nuser {getpass.getuser()}\n")
+        cleanup.callback(broker.kill)
+        cleanup.callback((hook := Hook(pem)).shutdown)
+        client = Client(CallbackAPIVersion.VERSION2)
+        client.tls_set(str(pem))
+        client.on_message = lambda _, __, message: heard.append(json.loads(message.payload))
+        client.connect("127.0.0.1", broker.port)
+        client.subscribe("dronesift/events", 1)
+        client.loop_start()
+        cleanup.callback(client.loop_stop)
+        command = f"rtsps://guard:${{PASSWORD}}@127.0.0.1:{port}/roof", "--out", tmp_path / "out"
+        command += "--webhook", hook.url, "--mqtt", f"mqtts://127.0.0.1:{broker.port}"
+
+        cleanup.callback((wary := Watch(*command, PASSWORD=PASSWORD)).stop, "kill")
+        alarm = wary.said("start")
+        eventually(lambda: str(wary.log).count("certificate") == 2, lambda: wary.log)
+        wary.stop()
+        assert not hook.messages and not heard
+
+        trusting = Watch(*command, PASSWORD=PASSWORD, SSL_CERT_FILE=pem)
+        cleanup.callback(trusting.stop, "kill")
+        eventually(lambda: hook.messages and heard, lambda: trusting.log)
+        assert hook.messages[0]["id"] == heard[0]["id"] == alarm["id"]
 
 
 def test_a_full_disk_and_a_slow_receiver_stop_no_alarm(site):

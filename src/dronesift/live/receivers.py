@@ -90,7 +90,7 @@ class Mqtt:
         if is_secure := parts.scheme == "mqtts":
             client.tls_set()
         client.will_set(self._available, "offline", qos=1, retain=True)
-        client.on_connect = self._connected
+        client.on_connect, client.on_connect_fail = self._connected, self._failed
         client.reconnect_delay_set(1, 10)
         client.connect_async(str(parts.hostname), parts.port or (8883 if is_secure else 1883), 15)
         client.loop_start()
@@ -99,6 +99,10 @@ class Mqtt:
         self._why = f"it said: {reason}" if reason.is_failure else "it is not connected"
         if not reason.is_failure:
             client.publish(self._available, "online", qos=1, retain=True)
+
+    def _failed(self, *_: Any) -> None:
+        """Paho calls this while it handles the error, and does not pass that on."""
+        self._why = getattr(sys.exception(), "strerror", None) or self._why
 
     def send(self, message: Message) -> None:
         self._publish(f"{self._topic}/events", json.dumps(message), TIMEOUT_S)

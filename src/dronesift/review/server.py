@@ -135,8 +135,6 @@ def review_app(folder: Folder, scratch: Path) -> FastAPI:
                     :-KEPT_EXCERPTS
                 ]:
                     old.unlink()
-                if not video.address:
-                    raise DronesiftError("Only alarms have footage, for as long as there is room.")
                 path = video.path(folder.results.folder)
                 frames = frames_in([span], path, video.stream, video.keyframes)
                 if not write_excerpt(excerpt, frames, start, crf=21, preset="ultrafast"):
