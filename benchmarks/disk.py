@@ -44,8 +44,8 @@ def write_footage(source: Path, labelled: Callable[[pd.Series], pd.Series], out:
 
 def reproduce_with(checkout: Path, footage: Path, project: Path) -> None:
     variables = os.environ | {"PYTHONPATH": str(checkout / "src")}
-    init = [Path(sys.executable).with_name("dronesift"), "init", project, "--data", footage]
-    subprocess.run([*init, "--preset", "cpu"], env=variables, check=True)
+    dronesift = Path(sys.executable).with_name("dronesift")
+    subprocess.run([dronesift, "init", project, "--data", footage], env=variables, check=True)
     sift = YAML(typ="safe").load(project / "params.yaml")["detectors"]["sift"]
     sift["train"]["steps"] = 20
     sift.get("classifier", {}).update(steps=20, samples=200)
