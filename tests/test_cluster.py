@@ -1,12 +1,11 @@
 """A real Ray cluster of two nodes, on loopback."""
 
-import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import psutil
@@ -68,11 +67,12 @@ def with_a_worker_killed(command, folder, unfinished, owner, **settings):
     while run.poll() is None:
         for scratch in folder.glob(unfinished):
             pid = int(scratch.name.split(".")[-2])
-            if psutil.pid_exists(pid) and owner in (parents := psutil.Process(pid).parents()):
-                nodes.add(parents[0].pid)
-                if not killed:
-                    os.kill(pid, signal.SIGKILL)
-                    killed = True
+            with suppress(psutil.NoSuchProcess):  # a killed worker's file outlasts it
+                if owner in (parents := (worker := psutil.Process(pid)).parents()):
+                    nodes.add(parents[0].pid)
+                    if not killed:
+                        worker.kill()
+                        killed = True
         time.sleep(0.003)
     assert killed and run.returncode == 0
     return nodes
