@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from halmstad import SPLITS
+from halmstad import SPLITS, files_of
 from variants import SECONDS, VARIANTS, write_variant
 
 from dronesift.boxes import XYWH
@@ -133,9 +133,9 @@ def elsewhere(run: Run, folder: Path) -> list[Table]:
 def unseen(source: Path, band: str) -> tuple[list[Path], pd.DataFrame]:
     """The band's validation and test videos, and their labels."""
     splits = pd.read_csv(SPLITS / f"{band}.csv").query("split != 'train'")[["clip", "split"]]
-    files = {path.name: path for path in source.rglob("*")}
-    labels = labels_of({clip: files[f"{clip}_LABELS.mat"] for clip in splits["clip"]})
-    return [files[f"{clip}.mp4"] for clip in splits["clip"]], labels.merge(splits)
+    files = files_of(splits["clip"], source)
+    labels = labels_of({clip: pair.labels for clip, pair in files.items()})
+    return [pair.video for pair in files.values()], labels.merge(splits)
 
 
 def at_home(run: Run, source: Path) -> list[Table]:

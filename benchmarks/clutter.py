@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 import pandas as pd
 from cameras import GROUND, labels_of
-from halmstad import catalogue_of, reproduce, set_params
+from halmstad import catalogue_of, files_of, reproduce, set_params
 from studies import INPUTS
 
 from dronesift.boxes import XYWH, Array
@@ -108,13 +108,13 @@ def write_take(job: tuple[Take, Path]) -> pd.DataFrame:
 
 
 def write_set(halmstad: Path, elsewhere: Path, folder: Path) -> pd.DataFrame:
-    files = {path.name: path for path in halmstad.rglob("*")}
+    splits = catalogue_of("both").set_index("clip")["split"]
     takes: list[Take] = []
-    for clip, split in catalogue_of("both").query("split != 'test'")[["clip", "split"]].to_numpy():
-        labels = labels_of({clip: files[f"{clip}_LABELS.mat"]})
+    for clip, files in files_of(splits.index[splits != "test"], halmstad).items():
+        labels = labels_of({clip: files.labels})
         if (labels["label"] == TARGET).any():  # these are from a fixed camera
             stride = (1, 1, 3)[len(takes) % 3]
-            takes.append(Take(files[f"{clip}.mp4"], clip, split, len(takes), labels, stride))
+            takes.append(Take(files.video, clip, splits[clip], len(takes), labels, stride))
     others = videos_among(sorted((elsewhere / "no_drone").iterdir()))
     for video, number in product((v for v in others if v.stem.startswith(GROUND)), range(TAKES)):
         takes.append(Take(video, f"{video.stem}_{number}", "test", len(takes)))

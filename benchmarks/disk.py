@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 from cameras import labels_of
-from halmstad import catalogue_of, set_params
+from halmstad import catalogue_of, files_of, set_params
 from ruamel.yaml import YAML
 
 from dronesift.boxes import XYWH
@@ -32,12 +32,11 @@ LABELLED: dict[str, Callable[[pd.Series], pd.Series]] = {
 
 
 def write_footage(source: Path, labelled: Callable[[pd.Series], pd.Series], out: Path) -> None:
-    files = {path.name: path for path in source.rglob("*")}
     catalogue = catalogue_of("visible").dropna(subset="scene").groupby("split").head(CLIPS_A_SPLIT)
     write_text(out / "clips.csv", csv_text(catalogue))
-    for clip in catalogue["clip"]:
-        shutil.copy(files[f"{clip}.mp4"], out)
-        labels = labels_of({clip: files[f"{clip}_LABELS.mat"]})
+    for clip, files in files_of(catalogue["clip"], source).items():
+        shutil.copy(files.video, out)
+        labels = labels_of({clip: files.labels})
         kept = labels[labelled(labels["frame"])]
         write_text(out / f"{clip}.csv", csv_text(kept[["frame", "label", *XYWH]]))
 

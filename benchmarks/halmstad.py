@@ -9,8 +9,10 @@ import resource
 import shutil
 import subprocess
 import time
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from quadrants import build_quadrants
@@ -41,6 +43,11 @@ NEW_SCENE = "overcast"
 SPLITS = Path(__file__).parent / "splits"
 
 
+class ClipFiles(NamedTuple):
+    video: Path
+    labels: Path
+
+
 def download(band: str, out: Path, url: str = UPSTREAM, revision: str = REVISION) -> Path:
     if not out.exists():
         unfinished = out.with_suffix(".partial")
@@ -69,18 +76,22 @@ def catalogue_of(name: str) -> pd.DataFrame:
     return catalogue.dropna(subset="scene").drop(columns="split") if name == "scenes" else catalogue
 
 
-def gather(sources: list[Path], catalogue: pd.DataFrame, out: Path) -> None:
-    """Copy the catalogue's clips from anywhere under the sources."""
+def files_of(clips: Iterable[str], *sources: Path) -> dict[str, ClipFiles]:
+    """By clip, from anywhere under the sources."""
     found = {path.name: path for source in sources for path in source.rglob("*")}
-    names = [clip + ending for clip in catalogue["clip"] for ending in (".mp4", "_LABELS.mat")]
-    if missing := [name for name in names if name not in found]:
+    names = {clip: (f"{clip}.mp4", f"{clip}_LABELS.mat") for clip in clips}
+    if missing := [name for name in chain(*names.values()) if name not in found]:
         raise DronesiftError(
             f"{sources[0]}: lacks {missing[0]} and {len(missing) - 1} more. Give a whole copy of "
             "the data."
         )
-    for name in names:
-        with replacing(out / name) as copy:
-            shutil.copyfile(found[name], copy)
+    return {clip: ClipFiles(found[video], found[labels]) for clip, (video, labels) in names.items()}
+
+
+def gather(sources: list[Path], catalogue: pd.DataFrame, out: Path) -> None:
+    for file in chain(*files_of(catalogue["clip"], *sources).values()):
+        with replacing(out / file.name) as copy:
+            shutil.copyfile(file, copy)
     write_text(out / "clips.csv", csv_text(catalogue))
 
 

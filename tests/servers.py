@@ -60,19 +60,10 @@ class Server:
 
 def certificate(folder):
     """A self-signed one for loopback, with its key, in one file."""
-    path, subject = folder / "loopback.pem", "subjectAltName=IP:127.0.0.1"
-    command = [
-        "openssl",
-        "req",
-        "-x509",
-        "-newkey",
-        "rsa:2048",
-        "-nodes",
-        "-subj",
-        "/CN=test",
-        "-addext",
-    ]
-    subprocess.run([*command, subject, "-keyout", path, "-out", path], check=True)
+    path = folder / "loopback.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext"
+    options = "subjectAltName=IP:127.0.0.1", "-keyout", path, "-out", path
+    subprocess.run([*command.split(), *options], check=True)
     return path
 
 
