@@ -8,6 +8,7 @@ from dronesift.common.errors import DronesiftError
 from dronesift.models.card import ModelCard, load_model
 from dronesift.models.cost import gflop_per_frame
 from dronesift.models.cudm.settings import FramePredictorSettings
+from dronesift.models.head import AnchorHead
 from dronesift.models.losses import IGNORED, detection_loss, varifocal
 from dronesift.models.model import Model
 from dronesift.models.weights import ModelFile
@@ -122,6 +123,16 @@ def test_an_ignored_region_teaches_nothing():
     gradient, priors = objectness_gradient([[1, IGNORED, 0.0, 0, 30, 64, 1]])
     assert not gradient[1, priors[:, 0] < 30].any()
     assert gradient[0].all() and gradient[1, priors[:, 0] > 40].all()
+
+
+@pytest.mark.parametrize("sides", [[2], [3], [2, 3]])
+def test_a_predicted_box_that_has_shrunk_to_nothing_does_not_end_training(sides):
+    head = AnchorHead([1], (((10, 10),),), classes=1)
+    head.convs[0].bias.data[sides] = -20
+    targets = torch.tensor([[0, 0, 100.0, 100, 110, 110, 1]])
+    losses = detection_loss(head([torch.zeros(1, 1, 16, 16)]), targets, "varifocal")
+    sum(losses.sums.values()).backward()
+    assert losses.sums["box"] > 0 and head.convs[0].bias.grad.isfinite().all()
 
 
 def test_a_target_of_two_pixels_still_gets_an_anchor():

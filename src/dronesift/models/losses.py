@@ -12,6 +12,7 @@ from dronesift.models.head import MAX_STRETCH, Candidates
 IGNORED = -1  # the class number of a box that is neither rewarded nor punished
 REHEARSED = -2  # and of one round a whole picture, whose answers are an earlier model's
 REHEARSAL_WEIGHT = 4.0
+MIN_SIDE_PX = 0.01  # CIoU divides by a box's height, which can round to nothing
 
 
 class Losses(NamedTuple):
@@ -42,7 +43,8 @@ def detection_loss(
     real, ignored = targets[targets[:, 1] >= 0], targets[targets[:, 1] < 0]
     box, row = _assign(real[:, 2:6], candidates.priors)
     item, label, truth = real[box, 0].long(), real[box, 1].long(), real[box, 2:6]
-    found = candidates.boxes[item, row]
+    low, high = candidates.boxes[item, row].split(2, dim=1)
+    found = torch.cat([low, high.maximum(low + MIN_SIDE_PX)], 1)
 
     # Objectness learns the overlap that its own box reaches, so scores rank good boxes first.
     overlap = _paired_iou(found.detach(), truth).clamp(min=0.1)
