@@ -9,7 +9,7 @@ from helpers import CHECKOUT
 from projects import copy_of_checkout, digests, set_params, shell, shrink, stages_run, tiny_project
 
 from dronesift.common.errors import DronesiftError
-from dronesift.project.layout import init_project, upgrade_project
+from dronesift.project.layout import cached_outputs, init_project, upgrade_project
 from dronesift.report.headline import SYNTHETIC
 
 pytestmark = pytest.mark.slow
@@ -95,6 +95,19 @@ def test_an_installed_package_makes_a_working_project_in_a_path_with_spaces(
     for model in ("", '--model "my site/models/sift.safetensors"'):
         said = shell(f'{activate}; dronesift scan "my footage" --out found {model}', tmp_path)
         assert "Complete" in said and "in this run: 5" in said
+
+
+def test_git_takes_no_footage_after_a_run_that_failed(footage, tmp_path):
+    project = tiny_project(tmp_path, footage, "cudm")
+    (project / ".gitignore").write_text("mine")  # as in an older project
+    assert upgrade_project(project) == [".gitignore"] and not upgrade_project(project)
+    assert (project / ".gitignore").read_text().startswith("mine\n")
+    (project / "stages/flow.py").write_text("exit(1)")
+    shell("dvc repro", project, succeeds=False)
+    assert list(project.glob("data/frames/*.npz"))
+    added = shell("git add .; git ls-files", project).split()
+    assert "splits.csv" in added and not [name for name in added if name.startswith("data/")]
+    assert set(cached_outputs()) <= set((CHECKOUT / ".gitignore").read_text().split())
 
 
 def test_a_slip_in_the_last_params_stops_the_first_stage(footage, tmp_path):

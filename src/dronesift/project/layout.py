@@ -5,7 +5,8 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,10 @@ from dronesift.project.stage import PIN, installed_pin
 
 PRESETS = Path(__file__).parent / "presets"
 LINKED = "reflink,hardlink,copy"  # the first that the disk can do
-GITIGNORE = (
-    "/.venv/\n/.checkpoints/\n/dvc_plots/\n/dronesift-contact-sheet.jpg\n__pycache__/\n*.partial\n"
-)
+SCRATCH = (
+    "/.venv/", "/.checkpoints/", "/dvc_plots/", "/dronesift-contact-sheet.jpg", "__pycache__/",
+    "*.partial",
+)  # fmt: skip
 
 
 def init_project(
@@ -58,8 +60,7 @@ def init_project(
             _run([sys.executable, "-m", "dvc", "config", "cache.type", LINKED], folder)
     for name, text in files.items():
         write_text(folder / name, text)
-    with (folder / ".gitignore").open("a") as gitignore:
-        gitignore.write("\n" * bool(gitignore.tell()) + GITIGNORE)
+    _keep_out_of_git(folder)
 
 
 def upgrade_project(folder: Path) -> list[str]:
@@ -80,7 +81,32 @@ def upgrade_project(folder: Path) -> list[str]:
         )
     for name, text in changed.items():
         write_text(folder / name, text)
-    return list(changed)
+    return [*changed, *[".gitignore"] * _keep_out_of_git(folder)]
+
+
+def cached_outputs() -> Iterator[str]:
+    """The pipeline's outputs that are not for git, as patterns for .gitignore."""
+    for entry in YAML(typ="safe").load(_template() / "dvc.yaml")["stages"].values():
+        stage = entry.get("do", entry)
+        for output in chain(*(stage.get(kind, ()) for kind in ("outs", "metrics", "plots"))):
+            ((path, options),) = output.items() if isinstance(output, dict) else [(output, {})]
+            if options.get("cache", True):
+                yield "/" + path.replace("${key}", "*")
+
+
+def _keep_out_of_git(folder: Path) -> bool:
+    """Returns whether .gitignore lacked any line.
+
+    DVC takes its own lines back when a run fails or is stopped, and `git add .` would then commit
+    frames of the footage.
+    """
+    wanted = [line.encode() for line in (*SCRATCH, *cached_outputs())]
+    with (folder / ".gitignore").open("a+b") as file:
+        file.seek(0)
+        there = file.read().splitlines()
+        if lacking := [line for line in wanted if line not in there]:
+            file.write(b"\n" * bool(there) + b"\n".join(lacking) + b"\n")
+    return bool(lacking)
 
 
 def pipeline_files() -> dict[str, str]:
