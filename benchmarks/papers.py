@@ -13,6 +13,7 @@ from dronesift.report.summary import summary_page
 
 TRAIN = {"steps": 1200, "batch": 16, "crop": 96, "learning_rate": 0.002}
 TRAIN_SLOWLY = {"steps": 600, "batch": 8, "learning_rate": 0.0005}
+WHOLE_FRAMES = {"steps": 600, "batch": 4, "crop": None}
 INPUTS: dict[str, dict[str, Any]] = {
     "": {},
     "_frames": {"window": 9},
@@ -37,6 +38,7 @@ def entry(model: dict[str, Any], **train: Any) -> dict[str, Any]:
 def detectors() -> dict[str, Any]:
     cudm = preset_detectors("cpu")["cudm"].model_dump(mode="json", exclude_unset=True)
     cudm["train"]["steps"] = TRAIN["steps"]
+    d0 = {"backbone": "efficientdet", "width": 1, "depth": 1, "resize": [320, 256]}
     ssd = {"backbone": "ssd", "resize": [300, 300]}
     return {
         **{
@@ -48,8 +50,8 @@ def detectors() -> dict[str, Any]:
         "cudm": cudm,
         "faster_rcnn": entry({"backbone": "faster_rcnn"} | RESNET_18, **TRAIN_SLOWLY),
         "cascade_rcnn": entry({"backbone": "cascade_rcnn"} | RESNET_18, **TRAIN_SLOWLY),
-        "efficientdet": entry({"backbone": "efficientdet", "width": 1, "depth": 1}, batch=8),
-        "ssd": entry(ssd, steps=600, batch=4, crop=None, learning_rate=0.0002),
+        "efficientdet": entry(d0, **WHOLE_FRAMES),
+        "ssd": entry(ssd, **WHOLE_FRAMES, learning_rate=0.0002),
     }
 
 

@@ -30,7 +30,7 @@ MODELS = [model_of(**backbone, **inputs) for backbone in BACKBONES for inputs in
     model_of(backbone="faster_rcnn", **FULL),
     model_of(backbone="faster_rcnn", width=0.25),
     model_of(backbone="cascade_rcnn", **FULL),
-    model_of(backbone="efficientdet", **FULL),
+    model_of(backbone="efficientdet", resize=(128, 128), **FULL),
     model_of(backbone="ssd", resize=(300, 300)),
 ]
 

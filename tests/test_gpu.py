@@ -56,8 +56,8 @@ def test_mixed_precision_keeps_boxes_and_losses_in_float32():
 
 @pytest.mark.parametrize("backbone", ["faster_rcnn", "cascade_rcnn", "efficientdet", "ssd"])
 def test_a_baselines_anchors_and_boxes_stay_exact_in_mixed_precision(backbone):
-    size = {"resize": (300, 300)} if backbone == "ssd" else {}
-    network = build_detector(model_of(backbone=backbone, width=0.125, **size), 2).eval().network
+    model = model_of(backbone=backbone, width=0.125, resize=(300, 300))
+    network = build_detector(model, 2).eval().network
     made, picture = [], [torch.rand(3, 32, 3840)]
     getattr(network, "rpn", network).anchor_generator.register_forward_hook(
         lambda _, __, anchors: made.append(anchors[0])

@@ -66,8 +66,9 @@ def test_full_size_baselines_are_torchvisions(settings, published):
     ],
 )
 def test_the_other_baselines_have_the_published_sizes(backbone, depth, classes, frozen, parameters):
+    model = model_of(backbone=backbone, width=1, depth=depth, resize=(512, 512))
     with torch.device("meta"):
-        named = build_detector(model_of(backbone=backbone, width=1, depth=depth), classes)
+        named = build_detector(model, classes)
     left_out = tuple(f"network.backbone.body.{name}." for name in frozen)
     counts = [p.numel() for name, p in named.named_parameters() if not name.startswith(left_out)]
     assert sum(counts) == parameters

@@ -47,6 +47,7 @@ def test_the_paper_preset_has_the_papers_settings(tmp_path):
         ({"detectors.cudm.train.epochs": 3}, "either `steps` or `epochs`"),
         ({"detectors.cudm.train.predictor": None}, "needs both"),
         ({"detectors.multi_frame.model.window": 19}, "guard_frames must be over 19"),
+        ({"detectors.single_frame.model": {"backbone": "efficientdet"}}, "on whole frames"),
         ({"detectors.a; rm x": {}}, "should match pattern"),
         ({"data.path": "data/frames"}, "the pipeline writes there"),
     ],

@@ -20,9 +20,15 @@ class BaselineSettings(ModelSettings):
     input: Literal["frames"] = "frames"
 
     @model_validator(mode="after")
-    def _ssd_has_its_size(self) -> Self:
+    def _has_its_size(self) -> Self:
         if self.backbone == "ssd" and self.resize != SSD_SIZE:
             raise ValueError(f"ssd comes in one size: give it `resize: {list(SSD_SIZE)}`")
+        # It pools over the whole picture, so what it learnt on crops finds nothing in a frame.
+        if self.backbone == "efficientdet" and not self.resize:
+            raise ValueError(
+                "efficientdet must train on whole frames: give it `resize: [WIDTH, HEIGHT]`, and "
+                "unset train.crop"
+            )
         return self
 
     @property
