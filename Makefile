@@ -10,6 +10,7 @@ repro: .venv/.installed
 	.venv/bin/dvc repro
 
 test: .venv/.installed .venv/datumaro/.installed .venv/scan/.installed
+	.venv/bin/python -m compileall -q src # once, for the hundreds of processes that tests start
 	.venv/bin/pytest -n auto --maxprocesses 4 --dist worksteal
 
 quick: .venv/.installed

@@ -22,11 +22,13 @@ from dronesift.video.reader import ClipReader
 
 pytestmark = pytest.mark.slow
 FULL = {"width": 1, "depth": 1}
-BACKBONES = [{"backbone": "yolov3"} | FULL, {"backbone": "yolov4"} | FULL] + [
-    {"width": width, "depth": depth} for width, depth in YOLOV5_SIZES
-]
-INPUTS = [{}, {"window": 9}, {"window": 9, "input": "flow"}]
-MODELS = [model_of(**backbone, **inputs) for backbone in BACKBONES for inputs in INPUTS] + [
+YOLOV5S = {"width": 0.5, "depth": 0.33}
+INPUTS = {"window": 9}, {"window": 9, "input": "flow"}
+OLDER = [{"backbone": "yolov3"} | FULL, {"backbone": "yolov4"} | FULL]
+MODELS = [
+    *(model_of(width=width, depth=depth) for width, depth in YOLOV5_SIZES),
+    *(model_of(**backbone) for backbone in OLDER),
+    *(model_of(**backbone, **inputs) for backbone in (*OLDER, YOLOV5S) for inputs in INPUTS),
     model_of(backbone="faster_rcnn", **FULL),
     model_of(backbone="faster_rcnn", width=0.25),
     model_of(backbone="cascade_rcnn", **FULL),

@@ -62,8 +62,12 @@ def test_a_baselines_anchors_and_boxes_stay_exact_in_mixed_precision(backbone):
     getattr(network, "rpn", network).anchor_generator.register_forward_hook(
         lambda _, __, anchors: made.append(anchors[0])
     )
+    features = {}
+    network.backbone.register_forward_hook(lambda _, __, levels: features.update(levels))
     with torch.no_grad():
         network(picture)
+        # As it would give them, which takes minutes on a CPU that has no bfloat16.
+        network.backbone.forward = lambda _: {n: level.bfloat16() for n, level in features.items()}
         with torch.autocast("cpu", torch.bfloat16):
             (found,) = network(picture)
     assert torch.equal(*made) and made[1].dtype == found["boxes"].dtype == torch.float32

@@ -69,24 +69,21 @@ def test_a_queued_experiment_runs_the_source_that_was_queued(tmp_path):
     assert (tmp_path / "queued").exists()
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_makes_a_working_project_in_a_path_with_spaces(
-    source, footage, tmp_path
-):
+def test_an_installed_package_makes_a_working_project_in_a_path_with_spaces(footage, tmp_path):
     checkout = copy_of_checkout(tmp_path / "checkout")
     shell("git init -q; git add .; git commit -qm first", checkout)
     # The new environment borrows the dependencies, which are gigabytes, but not this checkout.
     shell(f'"{sys.executable}" -m venv --without-pip "an env"', tmp_path)
     (packages,) = (tmp_path / "an env").glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    wanted = f"git+{checkout.as_uri()}"
-    if source == "wheel":
-        shell("python -m hatchling build -t wheel", checkout)
-        wanted = "checkout/dist/*.whl"
+    shell("python -m hatchling build -t wheel", checkout)
     shutil.copytree(footage, tmp_path / "my footage")
     activate = '. "an env/bin/activate"'
     install = "python -m pip install --no-index --no-deps --no-build-isolation --ignore-installed"
-    shell(f"{activate}; {install} {wanted}; rm -rf checkout", tmp_path)
+    install += " --no-compile"
+    shell(f"{install} --target from-git git+{checkout.as_uri()}", tmp_path)
+    shell(f"{activate}; {install} checkout/dist/*.whl; rm -rf checkout", tmp_path)
+    assert digests(tmp_path / "from-git", "dronesift/**/*") == digests(packages, "dronesift/**/*")
     shell(f'{activate}; dronesift init "my site" --data "my footage"', tmp_path)
     assert (packages / "dronesift/project/template/dvc.yaml").exists()
     shrink(tmp_path / "my site", "sift")  # fine-tuned, so the package must hold the shipped model

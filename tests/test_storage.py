@@ -67,7 +67,7 @@ def test_shards_are_linked_and_neither_a_clip_nor_a_model_disturbs_the_others(fo
         pd.read_csv(file).query("frame % 10 == 3").to_csv(file, index=False)
     for file in raw.glob("synthetic_004.*"):
         file.rename(tmp_path / file.name)
-    project = tiny_project(tmp_path / "site", raw, "sift")
+    project = tiny_project(tmp_path / "site", raw, "spatiotemporal")
 
     def files():
         return {path.name: path.stat().st_ino for path in project.glob("data/frames/*.npz")}
@@ -86,7 +86,7 @@ def test_shards_are_linked_and_neither_a_clip_nor_a_model_disturbs_the_others(fo
 
     set_params(project, {"detectors.cudm": TINY["cudm"]})
     run = stages_run(shell("dvc repro", project))
-    assert "frames" in run and not any(stage.endswith("@sift") for stage in run)
+    assert "frames" in run and not any(stage.endswith("@spatiotemporal") for stage in run)
     assert_cache_is_intact(project)
 
 

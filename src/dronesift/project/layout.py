@@ -89,7 +89,7 @@ def cached_outputs() -> Iterator[str]:
     for entry in YAML(typ="safe").load(_template() / "dvc.yaml")["stages"].values():
         stage = entry.get("do", entry)
         for output in chain(*(stage.get(kind, ()) for kind in ("outs", "metrics", "plots"))):
-            ((path, options),) = output.items() if isinstance(output, dict) else [(output, {})]
+            ((path, options),) = (output if isinstance(output, dict) else {output: {}}).items()
             if options.get("cache", True):
                 yield "/" + path.replace("${key}", "*")
 
