@@ -10,6 +10,9 @@ from pathlib import Path
 from ultralytics import YOLO, settings
 
 MIN_SCORE = 0.005
+# What it picks for a short run with four classes. Given a time, it picks MuSGD, whose bfloat16
+# products would take most of that time on a CPU without them.
+ADAMW = {"optimizer": "AdamW", "lr0": 0.00125, "momentum": 0.9, "warmup_bias_lr": 0}
 
 
 def main(folder: Path, minutes: float, crop: int, videos: list[str]) -> None:
@@ -18,7 +21,7 @@ def main(folder: Path, minutes: float, crop: int, videos: list[str]) -> None:
         model = YOLO("yolo26n.yaml")
         model.train(
             data=folder / "data.yaml", project=folder, time=minutes / 60, imgsz=crop, batch=32,
-            pretrained=False, val=False, plots=False, amp=False, workers=0, cache="ram",
+            pretrained=False, val=False, plots=False, amp=False, workers=0, cache="ram", **ADAMW,
         )  # fmt: skip
         model.save(weights)
     model = YOLO(weights)
