@@ -32,8 +32,7 @@ GATE_ONLY = {"train.steps": 1, "/predict.every": 300, "model.predictor.size": [8
 STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and the runs on it
     "tracks": (
         "visible",
-        {f"{key} with tracks": Run(key, {"search.tracks": True}) for key in (*INPUTS, "cudm")}
-        | {"sift without": Run("sift", {"search.tracks": False})},
+        {f"{key} with tracks": Run(key, {"search.tracks": True}) for key in (*INPUTS, "cudm")},
     ),
     "spacing": (
         "infrared",
@@ -56,6 +55,7 @@ STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and 
     "ablation": (
         "visible",
         {
+            "no tracks": Run("sift", {"search.tracks": False}),
             "no gate": Run("sift", {"search.gate": False}),
             "plain torch": Run("sift", {"search.int8": False}),
             "no classifier": Run("sift", {"classifier": None}),
