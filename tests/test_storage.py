@@ -72,7 +72,8 @@ def test_shards_are_linked_and_neither_a_clip_nor_a_model_disturbs_the_others(fo
     def files():
         return {path.name: path.stat().st_ino for path in project.glob("data/frames/*.npz")}
 
-    shell("dvc config cache.type hardlink; dvc repro frames", project)
+    shell("dvc repro frames", project)
+    assert {path.stat().st_nlink for path in project.glob("data/frames/*.npz")} == {2}
     # A copy would be linked again afterwards, so look while the stage runs.
     with (project / "stages/frames.py").open("a") as stage:
         stage.write("    print([p.stat().st_nlink for p in Path().glob('data/frames/*.npz')])\n")

@@ -20,7 +20,7 @@ from dronesift.project.params import OUTPUTS, SAMPLE, DetectorSettings, Params, 
 from dronesift.project.stage import PIN, installed_pin
 
 PRESETS = Path(__file__).parent / "presets"
-LINKED = "reflink,hardlink,copy"  # the first that the disk can do
+LINKED = "hardlink,copy"  # DVC leaves the files of a folder as copies unless hardlink is first
 SCRATCH = (
     "/.venv/", "/.checkpoints/", "/dvc_plots/", "/dronesift-contact-sheet.jpg", "__pycache__/",
     "*.partial",
