@@ -57,6 +57,7 @@ STUDIES: dict[str, tuple[str, dict[str, Run]]] = {  # a set of halmstad.py, and 
         {
             "no tracks": Run("sift", {"search.tracks": False}),
             "no gate": Run("sift", {"search.gate": False}),
+            "neither": Run("sift", {"search.tracks": False, "search.gate": False}),
             "plain torch": Run("sift", {"search.int8": False}),
             "no classifier": Run("sift", {"classifier": None}),
         },
