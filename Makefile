@@ -26,19 +26,21 @@ lint: .venv/.installed
 halmstad: .venv/.installed
 	.venv/bin/python benchmarks/halmstad.py $(SET) $(if $(ONLY),--only $(ONLY)) $(if $(HALMSTAD),--source "$$HALMSTAD")
 
-.venv/.installed: pyproject.toml constraints.txt
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | .venv/bin/pip
 	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 # CVAT's importer, for the tests of exports. It needs an older OpenCV than ours, so it stands apart.
-.venv/datumaro/.installed: | .venv/.installed
+.venv/datumaro/.installed: | .venv/bin/pip
 	$(PYTHON) -m venv .venv/datumaro
 	.venv/datumaro/bin/pip install --quiet datumaro==1.13.12
 	touch $@
 
 # The scan-only package on its own, as its users have it.
-.venv/scan/.installed: packaging/scan/pyproject.toml constraints.txt | .venv/.installed
+.venv/scan/.installed: packaging/scan/pyproject.toml constraints.txt | .venv/bin/pip
 	$(PYTHON) -m venv --clear .venv/scan
 	.venv/scan/bin/pip install --quiet --constraint constraints.txt ./packaging/scan
 	touch $@
