@@ -1,6 +1,9 @@
 """The GPU path: all that a CPU can check of it, and then the real thing."""
 
+from multiprocessing.reduction import ForkingPickler
+
 import gpu
+import numpy as np
 import pytest
 import torch
 from helpers import CHECKOUT, build_detector, model_of
@@ -15,8 +18,10 @@ from dronesift.models.cudm.settings import FramePredictorSettings
 from dronesift.models.settings import TrainSettings
 from dronesift.project.layout import preset_detectors
 from dronesift.training.augment import Sample
+from dronesift.training.bursts import BurstBatches, BurstSource
 from dronesift.training.footage import Footage
 from dronesift.training.sampling import DetectorBatches
+from dronesift.training.settings import ClassifierSettings
 from dronesift.training.train import train_model
 
 SPATIOTEMPORAL = model_of(width=0.125, window=3, input="flow", resize=(64, 48))
@@ -114,6 +119,14 @@ def test_each_step_seeds_the_gpus_generator_too(monkeypatch):
     monkeypatch.setattr(torch.cuda, "manual_seed", (seeds := []).append)
     device.reseed(torch.device("cuda", 0), 7)
     assert seeds == [7] == [torch.initial_seed()]
+
+
+def test_a_gpus_loaders_do_not_each_get_a_copy_of_the_classifiers_samples(prepared, tmp_path):
+    footage = Footage(prepared[2], prepared[0])
+    source = BurstSource(footage, footage.classes, 0.25, ClassifierSettings(steps=1, samples=1))
+    np.savez(tmp_path / "kept.npz", bursts := np.ones(10**7, np.int8), [0], [0])
+    sent = ForkingPickler.dumps(BurstBatches(source, tmp_path / "kept.npz"))
+    assert len(sent) < bursts.nbytes / 10
 
 
 def test_the_benchmark_goes_on_after_running_out_of_memory(monkeypatch, capsys):

@@ -190,8 +190,12 @@ class BurstBatches(Batches):
             with replacing(kept) as scratch, scratch.open("wb") as file:
                 np.savez(file, *source.draw_many(source.settings.samples))
         with np.load(kept) as samples:
-            self.samples = Samples(*samples.values())
-        self.bursts, self.classes = map(torch.from_numpy, self.samples[:2])
+            # A GPU's loaders share tensors, where each would get its own copy of an array.
+            self.bursts, self.classes, self.clips = map(torch.from_numpy, samples.values())
+
+    @property
+    def samples(self) -> Samples:
+        return Samples(self.bursts.numpy(), self.classes.numpy(), self.clips.numpy())
 
     def batch(self, step: int, items: Sequence[int] | None = None) -> Batch:
         count, rng = self.schedule.batch, np.random.default_rng([self.schedule.seed, step])

@@ -1,5 +1,6 @@
 """Batches on the device by the time that the loop wants them."""
 
+import multiprocessing
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
@@ -60,6 +61,8 @@ def _loaded(
     loaders = _share_cores(device)
     # A fork would copy the state of CUDA's and NCCL's threads, and can hang on it.
     may_fork = device.type == "cpu" and distributed.world_size() == 1
+    # Loaders start one after another, and each would spend seconds on importing torch.
+    multiprocessing.set_forkserver_preload(["dronesift.training.train"])
     loader: DataLoader[Loaded] = DataLoader(
         _Calls(load),
         batch_size=None,
