@@ -40,7 +40,10 @@ def main(params: Params) -> None:
         found = found[found["score"] >= evaluation.score]
         picture = gallery.detections(frames, test, found, evaluation.timeline)
         write_picture(Path(f"plots/pictures/{key}.png"), picture)
-    write_picture(Path("plots/pictures/optical flow.png"), gallery.flows(frames, test, params.flow))
+    training = labels_in(data, "train")  # test frames are stored without their neighbours
+    windows = open_shards(data / "frames", set(training["clip"]))
+    flows = gallery.flows(windows, training, params.flow)
+    write_picture(Path("plots/pictures/optical flow.png"), flows)
     psnr = psnr_timeline([evaluation.timeline for evaluation in evaluations.values()], test)
     write_text(Path("plots/psnr.csv"), psnr.to_csv(index=False))
 

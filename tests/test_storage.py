@@ -60,6 +60,13 @@ def test_training_sees_the_same_from_a_few_frames_as_from_all(model, footage, pr
         assert batch(*few, **changes).equal(batch(frames, flow, **changes))
 
 
+@pytest.mark.parametrize(("split", "frames"), [("val", [8, 10, 12]), ("test", [10])])
+def test_a_test_frame_is_stored_without_its_window(split, frames, prepared):
+    labelled = pd.DataFrame({"clip": ["synthetic_000"], "frame": 10, "split": split})
+    selection = select_frames(prepared[0].with_name("info"), labelled, [Reach((-2, 0, 2))])
+    assert selection["frame"].tolist() == frames
+
+
 @pytest.mark.slow
 def test_shards_are_linked_and_neither_a_clip_nor_a_model_disturbs_the_others(footage, tmp_path):
     raw = shutil.copytree(footage, tmp_path / "raw")

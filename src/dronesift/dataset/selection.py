@@ -36,7 +36,7 @@ class Reach(NamedTuple):
         for frame in labelled if len(frames) < len(times) else ():
             frames.update(nearest_frames(times, frame, self.offsets, self.step_s))
             frames.update(frame - back for back in self.earlier if back <= frame)
-        return np.array(sorted(frames))
+        return np.array(sorted(frames), int)
 
 
 def select_frames(videos: Path, split: pd.DataFrame, reaches: Collection[Reach]) -> pd.DataFrame:
@@ -48,8 +48,11 @@ def select_frames(videos: Path, split: pd.DataFrame, reaches: Collection[Reach])
         for reach in set(reaches)
     }
     parts = []
-    for clip, labelled in split.groupby("clip")["frame"]:
+    for clip, rows in split.groupby("clip"):
         video = stored_info(videos / files[clip])
-        frames = np.concatenate([reach.frames(video, labelled.tolist()) for reach in timed])
-        parts.append(pd.DataFrame({"clip": clip, "frame": np.unique(frames)}))
+        # Test frames need no windows: models are scored on the videos themselves.
+        learnt_from = rows["frame"][rows["split"] != "test"].tolist()
+        windows = [reach.frames(video, learnt_from) for reach in timed]
+        frames = np.unique(np.concatenate([rows["frame"], *windows]))
+        parts.append(pd.DataFrame({"clip": clip, "frame": frames}))
     return pd.concat(parts, ignore_index=True)

@@ -24,7 +24,7 @@ FORMAT_VERSION = 2
 CHUNK = 16
 TILE = 64
 
-_zstd = pa.Codec("zstd", 1)
+_zstd = pa.Codec("zstd", 6)  # higher levels take much longer, and save little more
 
 
 def write_shard(
