@@ -61,6 +61,11 @@ def test_sparse_scoring_counts_the_same_hours_and_flights():
     assert (figures["flights_detected"], figures["hours"]) == (1, pytest.approx(1 / 60, rel=0.01))
 
 
+def test_a_flight_whose_scored_frames_are_seconds_apart_is_not_called_missed():
+    figures = scored(seen(range(0, 600, 50)), range(600), every=50).at(0.5)
+    assert (figures["flights"], figures["flights_detected"]) == (0, None)
+
+
 def test_no_false_alarm_in_a_minute_proves_little():
     assert [poisson_upper(n) for n in (0, 1, 10)] == pytest.approx([2.996, 4.744, 16.962], abs=1e-3)
     assert scored([], ()).at(0.5)["false_alarms_per_hour_upper"] == pytest.approx(180, rel=0.01)

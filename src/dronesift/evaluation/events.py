@@ -36,8 +36,11 @@ class EventScorer:
         self.labels = labels.merge(with_steps(labelled, settings))
         drones = self.labels[(self.labels["label"] == TARGET) & ~self.labels["ignore"]]
         self.labels["flight"] = _flights(drones)
-        flights = self.labels.groupby("flight")
-        self._starts = flights["time_s"].min()[flights["step_s"].sum() >= MIN_LENGTH_S]
+        # A flight that is too brief, or is scored on too few frames, could raise no event.
+        steps = self._replay.frames.rename(columns={"step_s": "scored_s"})
+        flights = self.labels.merge(steps, how="left").groupby("flight")
+        shortest_s = flights[["step_s", "scored_s"]].sum().min(axis="columns")
+        self._starts = flights["time_s"].min()[shortest_s >= MIN_LENGTH_S]
 
     def at(self, threshold: float) -> dict[str, Any]:
         found = self._replay.boxes(threshold)

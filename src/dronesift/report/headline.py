@@ -35,6 +35,8 @@ def about_the_leader(details: Mapping[str, Any]) -> list[str]:
         f"It raises an alarm for {found} of {counted(best['flights'], 'flight')}, with "
         f"{counted(best['false_alarms'], 'false alarm')} in {60 * best['hours']:.1f} minutes."
     )
+    if not best["flights"]:
+        alarms = "Too few frames in a row are scored to say whether it raises alarms."
     if not others:
         return [f"{leader} has {ap}. {alarms}"]
     low = (best["intervals"]["ap"] or (0, 1))[0]
