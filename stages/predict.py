@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dronesift.common.files import write_parquet
+from dronesift.common.files import write_parquet, write_text
 from dronesift.dataset.discovery import find_clips
 from dronesift.dataset.split import scored_frames
 from dronesift.inference.predict import predict_clips
@@ -24,7 +24,8 @@ def main(params: Params, key: str) -> None:
     write_parquet(data / f"predictions/{key}.parquet", detections)
     write_parquet(data / f"timelines/{key}.parquet", with_costs(timeline, model.card))
 
-    (before := data / f"pretrained/{key}").mkdir(parents=True, exist_ok=True)
+    before = data / f"pretrained/{key}"
+    write_text(before / ".keep", "")  # DVC warns of an empty folder
     if start := params.detectors[key].starting_model():
         detections, timeline = predict_clips(
             start.with_card(thresholds=None), frames, params.predict

@@ -19,7 +19,8 @@ def test_the_checkout_reruns_only_what_a_change_touches(tmp_path):
     checkout = copy_of_checkout(tmp_path / "checkout")
     shrink(checkout, "spatiotemporal", "cudm")
     set_params(checkout, {"sample.synthetic": {"clips": 4, "frames": 40, "size": [96, 64]}})
-    shell("git init -q; dvc init -q; dvc repro; git add .; git commit -qm first", checkout)
+    said = shell("git init -q; dvc init -q; dvc repro; git add .; git commit -qm first", checkout)
+    assert "is empty" not in said
     assert json.loads(shell("dvc status --json", checkout)) == {}
     metrics = json.loads((checkout / "metrics/cudm.json").read_text())
     assert {"ap", "map_loose", "workload_reduction", "net_compute_saved"} <= metrics[

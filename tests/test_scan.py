@@ -281,9 +281,10 @@ def paper_model(tmp_path):
     return tmp_path / "paper"
 
 
-def test_any_model_of_the_pipeline_scans(paper_model, archive, tmp_path):
+def test_any_model_of_the_pipeline_scans(paper_model, archive, tmp_path, capsys):
     done = scan(archive / "gate/nothing.mp4", tmp_path / "out", model=paper_model, min_score=0.001)
     assert len(done.events) and done.summary["workload_reduction"] == 0
+    assert "scan: on the CPU" in capsys.readouterr().err
 
 
 @pytest.mark.slow

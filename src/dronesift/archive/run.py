@@ -1,6 +1,7 @@
 """The scan itself: list the files, search the new ones, publish."""
 
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -29,7 +30,7 @@ from dronesift.dataset.discovery import clip_name
 from dronesift.events.builder import faintest_score
 from dronesift.events.settings import MIN_LENGTH_S
 from dronesift.events.zones import Mask
-from dronesift.inference.stream import gpu_share
+from dronesift.inference.stream import device_of, gpu_share
 from dronesift.models.card import StoredModel, load_model
 from dronesift.models.weights import SHIPPED
 
@@ -160,6 +161,8 @@ def _search(state: _State, cluster: str | None) -> set[str]:
         tried.update(new)
         searched.update(job.recording.file for job in jobs if job.run)
         gpus, done = gpu_share(scanner.model), share_done(jobs, results)
+        if gpus:
+            print(f"scan: on {device_of(scanner.model)}", file=sys.stderr)
         map_clips(scanner.scan, jobs, "scan", cluster, gpus, done)
         state.refresh()
 
