@@ -128,11 +128,13 @@ def main() -> None:
     for count in [n for n in (2, 4, 8, 16, 32, 64) if n < len(verdicts)] + [len(verdicts)]:
         write_text(out / "site-found/verdicts.csv", csv_text(verdicts[:count]))
         lesson = learn([out / "site-found"], start)
-        lesson.model.save(out / "learnt.safetensors")
-        curve[count] = trial.figures(out / "learnt.safetensors")
+        lesson.model.save(learnt := out / "learnt.safetensors")
+        curve[count] = trial.figures(learnt)
         rows[f"{count}" + " (refused)" * bool(lesson.fault)] = curve[count]
-    took_s = seconds([DRONESIFT, "learn", out / "site-found", "--out", out / "learnt.safetensors"])
-    print(f"Verdicts: {verdicts['label'].value_counts().to_dict()}. `learn` took {took_s:.1f} s.")
+        if not lesson.fault:
+            took_s = seconds([DRONESIFT, "learn", out / "site-found", "--out", learnt])
+            print(f"`learn` took {took_s:.1f} s with {count} verdicts")
+    print(f"Verdicts: {verdicts['label'].value_counts().to_dict()}")
     if options.fine_tune:
         rows[f"{len(verdicts)}, fine-tuned"] = trial.figures(trial.fine_tuned(start), "-tuned")
 
