@@ -21,7 +21,7 @@ from dronesift.training.footage import held_out, training_footage
 
 SHORT = {"steps": 2500, "samples": 40_000}
 STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the shipped `classifier`
-    "seeds": {f"seed {seed}": {"seed": seed} for seed in range(3)},
+    "seeds": {"shipped": {}, "seed 1": {"seed": 1}, "seed 2": {"seed": 2}},
     "ablation": {
         "as it is": SHORT,
         "no rendering": SHORT | {"rendered_share": 0},
@@ -33,6 +33,8 @@ STUDIES: dict[str, dict[str, dict[str, Any]]] = {  # changes to the shipped `cla
 
 def trained(data: Path, model: StoredModel, changes: dict[str, Any], out: Path) -> StoredModel:
     """Kept under `out`. Runs that differ only in their seed share their samples."""
+    if not changes:
+        return model
     sift = DetectorSettings.model_validate(shipped_recipe())
     assert sift.classifier
     settings = sift.classifier.model_copy(update=changes)
