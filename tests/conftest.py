@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from helpers import TINY_SAMPLE, store_every_frame
 from hypothesis import settings
 
@@ -33,6 +34,11 @@ GPUS = os.environ.get("CUDA_VISIBLE_DEVICES", "0")
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # only the tests marked `cuda` see one
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _seeded_weights():
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -293,8 +293,11 @@ def test_export_gives_torchs_answers_at_any_size(paper_model, tmp_path):
     window = torch.randint(0, 255, (3, 5, 3, 64, 160), dtype=torch.uint8)
     expected = CandidateRows(Model.of(load_model(paper_model)).detector)(window).detach()
     assert np.allclose(onnx_network(out.read_bytes())(window.numpy()), expected, atol=1e-3)
-    assert json.loads(onnx.load(out).metadata_props[0].value)["classes"] == ["drone"]
-    assert b".py" not in out.read_bytes()
+    exported = onnx.load(out)
+    assert json.loads(exported.metadata_props[0].value)["classes"] == ["drone"]
+    for weights in exported.graph.initializer:
+        weights.ClearField("raw_data")  # which may spell anything
+    assert ".py" not in str(exported)
     with pytest.raises(DronesiftError, match="already there"):
         cli("export", "--out", out)
 
