@@ -1,5 +1,6 @@
 """What every stage script does first."""
 
+import gc
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ def installed_pin() -> str:
 
 def run_stage(main: Callable[..., None]) -> None:
     """Call `main(params, *arguments)`."""
+    gc.freeze()  # imports are never garbage, and going over torch's again takes seconds
     with exit_on_error(), exit_on_interrupt():
         main(checked_params(), *sys.argv[1:])
 
