@@ -93,6 +93,7 @@ def test_an_installed_package_makes_a_working_project_in_a_path_with_spaces(foot
     for model in ("", '--model "my site/models/sift.safetensors"'):
         said = shell(f'{activate}; dronesift scan "my footage" --out found {model}', tmp_path)
         assert "Complete" in said and "in this run: 5" in said
+    assert any(packages.rglob("*.nbi"))  # the kernels are compiled once
 
 
 def test_git_takes_no_footage_after_a_run_that_failed(footage, tmp_path):

@@ -6,7 +6,7 @@ import urllib.request
 
 import pytest
 from helpers import CHECKOUT
-from projects import copy_of_checkout, environment, shell
+from projects import copy_of_checkout, digests, environment, shell
 from sites import judge, write_flight
 
 VENV = CHECKOUT / ".venv/scan"
@@ -22,32 +22,29 @@ def test_it_asks_for_what_the_full_package_does():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_scans_reviews_and_learns_with_nowhere_to_write(source, tmp_path):
+def test_it_scans_reviews_and_learns_with_nowhere_to_write(tmp_path):
     if not VENV.exists():
         pytest.skip("needs the environment that `make test` builds")
     assert sum(path.lstat().st_size for path in VENV.rglob("*")) < 1.2e9
     checkout = copy_of_checkout(tmp_path / "checkout")
     shell("git init -q; git add .; git commit -qm first", checkout)
-    wanted = f"'git+{checkout.as_uri()}#subdirectory=packaging/scan'"
     pip = "python -m pip {} --quiet --no-index --no-deps --no-build-isolation"
-    if source == "wheel":
-        shell(f"{pip.format('wheel')} checkout/packaging/scan", tmp_path)
-        wanted = "dronesift_scan-*.whl"
-    shell(
-        f"{pip.format('install')} --no-compile --target installed {wanted}; rm -rf checkout",
-        tmp_path,
-    )
-    variables = {"PYTHONPATH": tmp_path / "installed"}
-    if source == "wheel":  # root may write anywhere, but not where a file is in the way
-        variables |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], "/dev/null/nowhere")
-        for package in (tmp_path / "installed").rglob("__init__.py"):
-            (package.parent / "__pycache__").touch()
+    install = pip.format("install --no-compile")
+    from_git = f"'git+{checkout.as_uri()}#subdirectory=packaging/scan'"
+    shell(f"{pip.format('wheel')} checkout/packaging/scan", tmp_path)
+    shell(f"{install} --target installed dronesift_scan-*.whl", tmp_path)
+    shell(f"{install} --target from-git {from_git}; rm -rf checkout", tmp_path)
+    installed = tmp_path / "installed"
+    assert digests(installed, "dronesift/**/*") == digests(tmp_path / "from-git", "dronesift/**/*")
+    # Root may write anywhere, but not where a file is in the way.
+    for package in installed.rglob("__init__.py"):
+        (package.parent / "__pycache__").touch()
+    variables = {"PYTHONPATH": installed} | dict.fromkeys(["HOME", "XDG_CACHE_HOME"], "/dev/null/x")
     program = VENV / "bin/dronesift"
 
     write_flight(tmp_path / "in/a.mp4")
     assert "1 drone event" in shell(f"{program} scan in --out out", tmp_path, **variables)
-    assert bool(list(tmp_path.glob("installed/**/*.nbi"))) == (source == "git")
+    assert not any(installed.rglob("*.nbi"))
     judge(tmp_path / "out", {"a": "drone"})
     assert "Wrote site" in shell(f"{program} learn out --out site", tmp_path, **variables)
     command = [program, "review", tmp_path / "out", "--port", "0"]
@@ -59,6 +56,6 @@ def test_it_scans_reviews_and_learns_with_nowhere_to_write(source, tmp_path):
             assert b"1 drone event" in direct.open(server.stdout.readline().split()[2]).read()
         finally:
             server.kill()
-    for other in ("init project", "export --out a.onnx") if source == "wheel" else ():
+    for other in ("init project", "export --out a.onnx"):
         said = shell(f"{program} {other}", tmp_path, succeeds=False, **variables)
         assert "pip install ." in said and "Traceback" not in said
