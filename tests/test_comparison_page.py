@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 from browser import LABEL, NAME, tabs
-from helpers import CHECKOUT, card_of, detection_table
+from helpers import card_of, detection_table, shared
 from projects import set_params, shell, tiny_project
 
 from dronesift.dataset.index import open_shards
@@ -15,7 +15,6 @@ from dronesift.report.comparison import comparison_page
 from dronesift.report.headline import SYNTHETIC, about_the_data, about_the_leader
 
 pytestmark = pytest.mark.slow
-HALMSTAD = CHECKOUT.parent / "shared/halmstad/infrared"
 PHONE = {"viewport": {"width": 360, "height": 740}}
 
 
@@ -98,11 +97,10 @@ def test_a_lead_is_beyond_the_intervals_only_where_they_are_apart():
     assert "flatters" in about_the_data("raw", False, split)[0]
 
 
-@pytest.mark.skipif(not HALMSTAD.exists(), reason="needs the Halmstad clips")
 def test_one_model_on_real_footage(opened, tmp_path):
     (raw := tmp_path / "raw").mkdir()
     for clip in "IR_DRONE_001", "IR_DRONE_016", "IR_DRONE_046":
-        for file in HALMSTAD.glob(f"{clip}*"):
+        for file in shared("halmstad/infrared").glob(f"{clip}*"):
             shutil.copy(file, raw)
     project = tiny_project(tmp_path / "site", raw, "spatiotemporal")
     model = "detectors.spatiotemporal.model"
