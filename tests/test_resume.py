@@ -86,7 +86,7 @@ def test_killing_each_long_stage_changes_no_result(slow_footage, tmp_path):
     assert_cache_is_intact(broken)
 
 
-@pytest.mark.parametrize("cache_type", ["hardlink", "symlink"])
+@pytest.mark.parametrize("cache_type", ["copy", "hardlink", "symlink"])
 def test_a_full_disk_or_a_kill_leaves_whole_shards_and_an_intact_cache(
     cache_type, slow_footage, tmp_path
 ):
